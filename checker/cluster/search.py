@@ -11,7 +11,7 @@ from checker.cluster.shard import RoundReport, RoundRequest
 from checker.cluster.table_sync import TableSender
 from checker.explorer.backend import SearchTask
 from checker.explorer.checkpoint.contents import SavedSearch
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.driver import without_parents
 from checker.explorer.kernel_search import INDEX, KernelSearch
@@ -138,7 +138,7 @@ class ClusterSearch(KernelSearch):
     def worst(self) -> Worst:
         own = enumerate(report.worst for report in self._reports)
         found = (Worst(rank, at << 32 | state) for at, (rank, state) in own)
-        return min(found, default=Worst(kernel.NO_VIOLATION, 0))
+        return min(found, default=Worst(records.NO_VIOLATION, 0))
 
     def reached(self) -> list[int]:
         columns = zip(*(report.reached for report in self._reports), strict=True)

@@ -16,7 +16,7 @@ from checker.cluster.actor import Inbox
 from checker.cluster.pool import Worker, lost, patience
 from checker.cluster.table_sync import TableReplica, TableUpdate
 from checker.explorer.checkpoint.states import CheckpointedStore, Frontier, ResumePoint
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import kernel, records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.store.buffers import Miss, ThreadBuffers, Totals, Worst
 from checker.explorer.store.storage import Storage, StoreShape
@@ -190,8 +190,8 @@ class Shard:
         while True:
             rows.append(self._storage.row(state))
             home, state = int(store.homes[state]), int(store.parents[state])
-            if state == kernel.NO_PARENT or home != self._own:
-                return rows, None if state == kernel.NO_PARENT else home << 32 | state
+            if state == records.NO_PARENT or home != self._own:
+                return rows, None if state == records.NO_PARENT else home << 32 | state
 
     def describe(self, round: int) -> str:
         return self._resume_points[round].describe()

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import kernel, records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.compiled.pages import zeros
 from checker.explorer.tables.arrays import Memo
@@ -39,13 +39,13 @@ class TableSender:
         self._journal: list[Array] = []
         memo.journal = self._journal
         self._sent: dict[str, tuple[tuple[int, ...], Array]] = {}
-        self._tables: kernel.Tables | None = None
+        self._tables: records.Tables | None = None
 
-    def update(self, tables: kernel.Tables) -> TableUpdate | None:
+    def update(self, tables: records.Tables) -> TableUpdate | None:
         if tables is self._tables:
             return None
         patches = {name: self._patch(name, table) for name, table in tables._asdict().items()}
-        entries = np.concatenate([np.zeros(0, kernel.ENTRY), *self._journal])
+        entries = np.concatenate([np.zeros(0, records.ENTRY), *self._journal])
         self._journal.clear()
         old, self._tables = self._tables, tables
         changed = {name: patch for name, patch in patches.items() if patch}
@@ -72,13 +72,13 @@ class TableReplica:
     def __init__(self) -> None:
         self.tables = kernel.NO_TABLES
         self._memo = Memo()
-        self._words = dict.fromkeys(kernel.Tables._fields, _NOTHING)
+        self._words = dict.fromkeys(records.Tables._fields, _NOTHING)
 
     def apply(self, update: TableUpdate) -> None:
         tables: dict[str, Any] = {
             name: self._patched(name, x) for name, x in update.patches.items()
         }
-        memo = self._memo.enter(np.array(update.entries).view(kernel.ENTRY))
+        memo = self._memo.enter(np.array(update.entries).view(records.ENTRY))
         self.tables = self.tables._replace(memo=memo, **tables)
 
     def _patched(self, name: str, patch: Patch) -> Array:

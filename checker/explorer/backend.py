@@ -41,7 +41,7 @@ class ViolationFound(Exception):
 
 
 class ExploredGraph(NamedTuple):
-    """The states and edges of a finished search, for liveness. `kernel.py` describes the arrays."""
+    """The states and edges of a finished search, for liveness. `records.py` draws the arrays."""
 
     initial: int  # the initial states are the first so many
     spans: "Array"

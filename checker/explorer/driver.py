@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from checker.explorer.backend import SearchTask
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import kernel, records
 from checker.explorer.compiled.jit import Array, ready
 from checker.explorer.store.buffers import Miss, ThreadBuffers
 from checker.explorer.store.storage import Storage, StoreShape
@@ -38,7 +38,7 @@ class KernelDriver:
             columns=len(self.cache.liveness),
         )
         self.storage = Storage(shape, self.buffers, self.pool, watchdog)
-        self._tables: kernel.Tables | None = None
+        self._tables: records.Tables | None = None
         self._masks: Array | None = None
         self._misses: list[Miss] = []
 
@@ -123,7 +123,7 @@ class KernelDriver:
                 return
             self._misses = self.buffers.take_misses(self.storage.layout)
 
-    def ready(self) -> kernel.Tables:
+    def ready(self) -> records.Tables:
         """Prepares the store for a call of the kernel, and returns the current tables."""
         self._watchdog.poll()
         with self._watchdog.steady():
@@ -138,4 +138,4 @@ class KernelDriver:
 
 def without_parents(words: Array, count: int) -> Array:
     """Initial states, as `take_in` wants them."""
-    return np.column_stack([words.reshape(count, -1), np.full(count, kernel.NO_PARENT)]).ravel()
+    return np.column_stack([words.reshape(count, -1), np.full(count, records.NO_PARENT)]).ravel()

@@ -12,7 +12,7 @@ from checker.explorer.checkpoint.contents import (
     SavedStore,
     StoreToFill,
 )
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import records
 from checker.explorer.driver import KernelDriver
 from checker.explorer.growth import Growth
 from checker.explorer.reductions.signatures import in_real_ids
@@ -116,7 +116,9 @@ class KernelSearch(Search):
     def add_initial_states(self) -> None:
         """Stores them on this machine."""
         states = initial_states(self.task.steps)
-        while not self.cursor["is_full"] and (some := list(itertools.islice(states, kernel.BATCH))):
+        while not self.cursor["is_full"] and (
+            some := list(itertools.islice(states, records.BATCH))
+        ):
             self.task.reductions.expect_sound()
             self.driver.add_initial(some)
         self.initial = self.storage.count
@@ -142,9 +144,9 @@ class KernelSearch(Search):
             self._published = now
             self._publish()
         rank, state = self.worst()
-        beyond = kernel.AT_END if self.at_depth_limit else kernel.NO_VIOLATION
+        beyond = records.AT_END if self.at_depth_limit else records.NO_VIOLATION
         if rank < (self.violation.rank if self.violation else beyond):
-            self.violation = ViolationFound(self._path(state), rank, on_step=rank >= kernel.AT_END)
+            self.violation = ViolationFound(self._path(state), rank, on_step=rank >= records.AT_END)
         for prop, state in zip(self.driver.cache.state_properties, self.reached(), strict=True):
             if state >= 0 and prop.name not in self.witnesses:
                 self._note_witness(prop.name, state)

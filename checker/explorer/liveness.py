@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from checker.explorer.backend import ExploredGraph
-from checker.explorer.compiled import kernel, scc
+from checker.explorer.compiled import records, scc
 from checker.explorer.compiled.jit import Array
 from checker.explorer.verdict import CUTS_OFF
 from checker.language.declare import Fairness, MethodKind
@@ -33,7 +33,7 @@ class Liveness:
     def is_bounded(self) -> bool:
         """Whether a bound stops any fair step. If none does, every run can go on to be fair."""
         targets = self._graph.edges["target"]
-        return not self._inside.all() or int(targets.max(initial=0)) == kernel.NOWHERE
+        return not self._inside.all() or int(targets.max(initial=0)) == records.NOWHERE
 
     def violation(self, properties: Sequence[Property]) -> Lasso | None:
         """A fair run that breaks one of these properties."""
@@ -89,7 +89,7 @@ class Liveness:
             if not self._inside[state]:
                 return "the run at a constraint"
             edges = self._graph.edges[self._leaving(state)]
-            blocked = edges["fair_action"][edges["target"] == kernel.NOWHERE]
+            blocked = edges["fair_action"][edges["target"] == records.NOWHERE]
             actions = filter(None, map(self._graph.fair_actions.__getitem__, blocked))
             if names := sorted({str(each.label) for each in actions}):
                 return " and ".join(names)
@@ -101,10 +101,10 @@ class Liveness:
     def _marks(self, prop: Property) -> tuple[Array, Array]:
         """Where the trigger and the goal are true. Without a trigger, the wait begins at once."""
         marks = self._graph.marks[:, self._graph.properties.index(prop)]
-        trigger = marks & kernel.TRIGGER > 0
+        trigger = marks & records.TRIGGER > 0
         if prop.method.kind is not MethodKind.LEADS_TO:
             trigger[: self._graph.initial] = True
-        return trigger, marks & kernel.GOAL > 0
+        return trigger, marks & records.GOAL > 0
 
     @cached_property
     def _on_any_fair_loop(self) -> Array:
@@ -176,7 +176,7 @@ class Liveness:
             index
             for index in self._leaving(end)
             if fair_action and self._graph.edges[index]["fair_action"] == fair_action
-            if self._target(index) != kernel.NOWHERE and fair[self._target(index)] == fair[end]
+            if self._target(index) != records.NOWHERE and fair[self._target(index)] == fair[end]
         ]
         return _retrace(trail, end)[1] + taking[:1]
 

@@ -7,7 +7,7 @@ import numpy as np
 from checker.explorer.backend import ExploredGraph, SearchTask
 from checker.explorer.checkpoint.contents import SavedSearch
 from checker.explorer.checkpoint.states import CheckpointedStore, Frontier
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import records
 from checker.explorer.kernel_search import SLICE, KernelSearch
 from checker.explorer.store.buffers import Totals, Worst
 from checker.semantics.states import State
@@ -145,5 +145,5 @@ class LocalSearch(KernelSearch):
         if self.task.checkpoints and not self.worst().is_violation:
             if self.cursor["is_full"] and not len(self._unfinished):
                 self._unfinished = self.driver.buffers.all[0].batch["parent"][:1].copy()
-            if kernel.NO_PARENT not in self._unfinished:  # or the initial states did not all fit
+            if records.NO_PARENT not in self._unfinished:  # or the initial states did not all fit
                 self.resume_points = [self._store.resume_point(Frontier(0, 0, 0, self._unfinished))]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.reductions.select import Reductions
 from checker.explorer.reductions.signatures import Signatures
@@ -50,7 +50,7 @@ class _Branch(NamedTuple):
 
 
 class TransitionCache:
-    """The Python side of the kernel's tables. `kernel.py` draws what they hold."""
+    """The Python side of the kernel's tables. `records.py` draws what they hold."""
 
     def __init__(
         self,
@@ -66,14 +66,14 @@ class TransitionCache:
         self._labels = {label: index for index, label in enumerate(steps.labels)}
         self.memo = Memo()
         self._branches: dict[int, _Branch] = {}
-        self._branch_rows = Rows(kernel.BRANCH)
+        self._branch_rows = Rows(records.BRANCH)
         self._repointed: dict[int, SlotRead] = {}
         self._moved: set[int] = set()  # roots that a miss may have reported with another read
         self.groups = TransitionGroups()
         self._touched: dict[Channel, set[int]] = {}
-        self._offers = Rows(kernel.OFFER)
-        self._moves = Rows(kernel.MOVE)
-        self._operations = Rows(kernel.OPERATION)
+        self._offers = Rows(records.OFFER)
+        self._moves = Rows(records.MOVE)
+        self._operations = Rows(records.OPERATION)
         self._arrival_roots: dict[FrozenEnvelope, int] = {}
         self._send_roots: dict[FrozenEnvelope, int] = {}
         self._lists: dict[int, Callable[[int, int], int]] = {}  # roots about one channel alone
@@ -82,19 +82,19 @@ class TransitionCache:
         self._add_step_groups()
         self.liveness = [prop for prop in properties if prop.method.kind in LIVENESS]
         self.state_properties = [prop for prop in properties if prop.method.kind in _ON_STATES]
-        self.property_rows = np.array(list(map(self._row, self.state_properties)), kernel.PROPERTY)
+        self.property_rows = np.array(list(map(self._row, self.state_properties)), records.PROPERTY)
         self._edge_roots = self._roots(properties, MethodKind.STEP_PROPERTY)
         self._end_roots = self._roots(properties, MethodKind.PROPER_END)
         self._constraint_roots = self._roots(self._system.constraints, MethodKind.CONSTRAINT)
 
-    def tables(self, layout: Layout) -> kernel.Tables:
+    def tables(self, layout: Layout) -> records.Tables:
         """The arrays for the kernel. Only this changes them, so it can run during `fill`."""
         self._add_channels()
         branches = self._branch_rows.array()
         while self._repointed:
             root, read = self._repointed.popitem()
             branches[root] = read
-        return kernel.Tables(
+        return records.Tables(
             layout.slots,
             branches,
             self._codes.views,
@@ -113,13 +113,13 @@ class TransitionCache:
 
     def fill(self, branch: int, value: int, row: list[int], row_before: list[int]) -> None:
         """Adds the entry that the kernel missed, unless an earlier miss has just added it."""
-        answer = self._signatures.answer if branch >= kernel.SWAPS else self._lists.get(branch)
+        answer = self._signatures.answer if branch >= records.SWAPS else self._lists.get(branch)
         known = self.memo.fresh(branch, value)
         if answer is None and (known is None or known >= 0 or branch in self._moved):
             self._extend(branch, row, row_before)
         elif answer and known is None:
             self.evaluations += 1
-            self.memo.add(branch, value, kernel.leaf(answer(branch, value)))
+            self.memo.add(branch, value, records.leaf(answer(branch, value)))
 
     def _extend(self, branch: int, row: list[int], row_before: list[int]) -> None:
         """Extends a tree from a miss down to a leaf, by the reads that its code makes."""
@@ -151,7 +151,7 @@ class TransitionCache:
                 branch = child
             slot, view, before = read
             value = channels if read == CHANNELS_IN_USE else views[before].value(slot, view)
-        self.memo.add(branch, value, kernel.leaf(answer))
+        self.memo.add(branch, value, records.leaf(answer))
 
     def _unsettled(self, branch: int, reads: dict[SlotRead, None]) -> list[SlotRead]:
         """The reads whose values do not follow from the way down to this branch."""
@@ -198,13 +198,13 @@ class TransitionCache:
             if prop.method.kind in _ON_STATES:
                 self.groups.read_by_properties.update(state.slots())
             if isinstance(value, SpecError):
-                return kernel.BROKEN
+                return records.BROKEN
             if isinstance(value, tuple):
                 trigger, goal = value
-                return (kernel.TRIGGER if trigger else 0) | (kernel.GOAL if goal else 0)
+                return (records.TRIGGER if trigger else 0) | (records.GOAL if goal else 0)
             if not value:
-                return kernel.NO
-            return kernel.GOAL if prop.method.kind in LIVENESS else kernel.YES
+                return records.NO
+            return records.GOAL if prop.method.kind in LIVENESS else records.YES
 
         return self._root(CONSTANT, evaluate)
 
@@ -275,7 +275,7 @@ class TransitionCache:
         def evaluate(_: int, number: int) -> int:
             contents = codes.slots[slot].values[number]
             after = system.network.put(contents, send.message, system.capacity)
-            return kernel.FULL if after is None else codes.number(slot, after)
+            return records.FULL if after is None else codes.number(slot, after)
 
         if send not in self._send_roots:
             self._send_roots[send] = self._list_root(slot, evaluate)
@@ -289,22 +289,22 @@ class TransitionCache:
         Spending comes first: a step that no budget allows cannot fail either.
         """
         codes, totals = self._codes, self._system.budgets
-        rows = [(kernel.SPEND, codes.budget_slot(each), totals[each]) for each in effect.spends]
+        rows = [(records.SPEND, codes.budget_slot(each), totals[each]) for each in effect.spends]
         if effect.error:
-            rows.append((kernel.FAIL, CONSTANT, 0))
+            rows.append((records.FAIL, CONSTANT, 0))
         changed: dict[int, list[Frozen]] = {}  # local states, by their slots
         for component, index, value in effect.writes:
             if (slot := codes.component_slot(component)) not in changed:
                 changed[slot] = list(state.local_state(component))
             changed[slot][index] = value
         sets = [(slot, codes.number(slot, tuple(fields))) for slot, fields in changed.items()]
-        rows += [(kernel.SET, *each) for each in sets[1:]]
+        rows += [(records.SET, *each) for each in sets[1:]]
         for send in effect.sends:
             if not is_dropped(self._system, state, send):
                 slot = codes.channel_slot(send.channel)
-                rows.append((kernel.SEND, slot, self._send_root(send, slot)))
+                rows.append((records.SEND, slot, self._send_root(send, slot)))
             elif self._system.network.keeps_order:  # the messages ahead of it are dropped too
                 slot = codes.channel_slot(send.channel)
-                rows.append((kernel.SET, slot, codes.number(slot, ())))
+                rows.append((records.SET, slot, codes.number(slot, ())))
         touched.update(slot for _, slot, _ in rows)
         return (*(sets[0] if sets else (CONSTANT, 0)), self._operations.link(rows))

@@ -6,25 +6,25 @@ import time
 import numba
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import instructions, records, words
 from checker.explorer.compiled.pages import resized
 
-prefetch, mix = kernel._prefetch, kernel._mix
+prefetch, mix = instructions.prefetch, words.mix
 
 
 @numba.njit
 def probe(buckets, words, width, count):
     """A random bucket, and then the state that it names, fetched a batch at a time."""
-    places, total = np.zeros(kernel.BATCH, np.int64), 0
-    for first in range(0, count, kernel.BATCH):
-        for at in range(kernel.BATCH):
+    places, total = np.zeros(records.BATCH, np.int64), 0
+    for first in range(0, count, records.BATCH):
+        for at in range(records.BATCH):
             random = mix(mix(first + at)) >> np.uint64(32)
             places[at] = random * np.uint64(len(buckets)) >> np.uint64(32)
             prefetch(buckets, places[at], 0, 0)
-        for at in range(kernel.BATCH):
+        for at in range(records.BATCH):
             places[at] = buckets[places[at]] * width
             prefetch(words, places[at], 0, 0)
-        for at in range(kernel.BATCH):
+        for at in range(records.BATCH):
             total += words[places[at]]
     return total
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.store.buffers import ThreadBuffers, Totals
 from checker.explorer.store.storage import Storage
@@ -85,8 +85,8 @@ class CheckpointedStore:
         if not self._storage.shape.depth_first:
             return
         for state in self.frontier.waiting:
-            if not store.flags[state] & kernel.STACKED:
-                store.flags[state] |= kernel.STACKED
+            if not store.flags[state] & records.STACKED:
+                store.flags[state] |= records.STACKED
                 store.stack[cursor["stacked"]] = state
                 cursor["stacked"] += 1
 

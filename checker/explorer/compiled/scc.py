@@ -6,8 +6,6 @@ that a bound blocked. A run may stutter in a state for ever, so one state alone 
 
 With `excuses_blocked`, a loop need not take a fair action that a bound blocks wherever the loop has
 it enabled. Such a loop is no counterexample, but it is where a bound leaves a run.
-
-Numba's cache sees edits to this file only, so all that this code calls stays here.
 """
 
 from typing import NamedTuple
@@ -15,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from checker.explorer.compiled.jit import Array, entry, inlined, like
-from checker.explorer.compiled.kernel import EDGE, SPAN
+from checker.explorer.compiled.records import EDGE, SPAN
 
 FRAME = np.dtype([("state", "u4"), ("low", "u4"), ("edge", "i8")])
 FAIR_ACTION = np.dtype([("is_strong", "i8"), ("enabled", "i8"), ("taken", "i8")])

@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import records
 from checker.explorer.reductions.select import Reductions
 from checker.explorer.tables.arrays import Rows
 from checker.explorer.tables.interning import InterningTables
@@ -18,7 +18,7 @@ from checker.semantics.states import State, initial_states, transitions
 from checker.semantics.steps import Steps
 
 _SELF, _FIRST_END = -1, -3  # labels of nodes, beside those that are components
-_NODE = (1 << kernel.NODE_BITS) - 1
+_NODE = (1 << records.NODE_BITS) - 1
 
 
 class Signatures:
@@ -36,13 +36,13 @@ class Signatures:
         self._labels |= {id: role.ids[0]._component for role in roles for id in role.ids}
         ends = [self._numbers[role.ids[-1]] + 1 for role in roles for _ in role.ids]
         self.role_ends = np.array(ends, np.int64)
-        self.mentions = Rows(kernel.MENTION)
+        self.mentions = Rows(records.MENTION)
 
     def answer(self, branch: int, number: int) -> int:
         """Answers one of the kernel's SWAPS: a value with two nodes exchanged, or its mentions."""
-        branch -= kernel.SWAPS
-        slot = branch >> 2 * kernel.NODE_BITS
-        a, b = branch >> kernel.NODE_BITS & _NODE, branch & _NODE
+        branch -= records.SWAPS
+        slot = branch >> 2 * records.NODE_BITS
+        a, b = branch >> records.NODE_BITS & _NODE, branch & _NODE
         value = self._codes.slots[slot].values[number]
         if a == b:
             return self.mentions.link(list(self._mentions(slot, value)))

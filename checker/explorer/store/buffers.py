@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.compiled.pages import zeros
 from checker.explorer.tables.layout import Layout
@@ -35,7 +35,7 @@ class Worst(NamedTuple):
 
     @property
     def is_violation(self) -> bool:
-        return self.rank != kernel.NO_VIOLATION
+        return self.rank != records.NO_VIOLATION
 
 
 class Totals(NamedTuple):
@@ -52,11 +52,11 @@ class ThreadBuffers:
     """A `Scratch` for each of the kernel's threads."""
 
     def __init__(self, labels: int, step_groups: int, watchdog: Watchdog, shards: int = 0) -> None:
-        self.all: list[kernel.Scratch] = []
+        self.all: list[records.Scratch] = []
         self.threads = 1  # that `fit` provides for
         self._labels, self._step_groups, self._watchdog = labels, step_groups, watchdog
         self._shards = shards
-        self._batch = 2 * kernel.BATCH
+        self._batch = 2 * records.BATCH
         self._shape = 0, 0, 0, 0
 
     def fit(self, layout: Layout) -> int:
@@ -130,33 +130,33 @@ class ThreadBuffers:
                 )
         return misses
 
-    def _new(self, batch: int, width: int, slots: int) -> kernel.Scratch:
+    def _new(self, batch: int, width: int, slots: int) -> records.Scratch:
         misses = max(16, _MISSES // (1 + width // 8))
         groups = slots + self._step_groups  # at most
-        words = _EXPANSIONS + (2 * batch + groups + 2) * (width + kernel.HEAD)
+        words = _EXPANSIONS + (2 * batch + groups + 2) * (width + records.HEAD)
         stretch = self._shards and max(_OUTBOX // self._shards, 2 * batch * (width + 1))
         places = min(self._shards, 1) << (_PASSED // width).bit_length() - 1
-        scratch = kernel.Scratch(
-            counters=_apart(1, kernel.COUNTERS),
+        scratch = records.Scratch(
+            counters=_apart(1, records.COUNTERS),
             counts=_apart(2 * self._labels, np.int64),
             expansions=_apart(words, np.int64),
             places=_apart(_PLACES, np.uint32),
             current=_apart(groups, np.uint32),
-            used=_apart(words // kernel.HEAD, np.uint32),
+            used=_apart(words // records.HEAD, np.uint32),
             chosen=_apart(batch, np.uint32),
-            batch=_apart(batch, kernel.SUCCESSOR),
+            batch=_apart(batch, records.SUCCESSOR),
             batch_words=_apart(batch * width, np.int64),
             deferred=_apart(_DEFERRED, np.int64),
-            misses=_apart(misses, kernel.MISS),
+            misses=_apart(misses, records.MISS),
             miss_words=_apart(2 * misses * width, np.int64),
             recent=_apart(4 * _MISSES, np.int64),
-            pieces=_apart(slots, kernel.PIECE),
-            nodes=_apart(1 << kernel.NODE_BITS, kernel.NODE),
+            pieces=_apart(slots, records.PIECE),
+            nodes=_apart(1 << records.NODE_BITS, records.NODE),
             outbox=_apart(stretch * self._shards, np.int64),
             filled=_apart(self._shards, np.int64),
             passed=_apart(places * width, np.int64),
         )
-        scratch.counters[0]["worst"] = kernel.NO_VIOLATION
+        scratch.counters[0]["worst"] = records.NO_VIOLATION
         scratch.counters[0]["passed_mask"] = places - 1
         return scratch
 

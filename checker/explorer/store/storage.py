@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import kernel, records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.compiled.pages import resized
 from checker.explorer.store.buffers import ThreadBuffers
@@ -40,9 +40,9 @@ class Storage:
     ) -> None:
         self.shape, self._buffers, self._pool, self._watchdog = shape, buffers, pool, watchdog
         self.layout = Layout(1, [(0, 0, 0)])
-        self.store = kernel.Store(
+        self.store = records.Store(
             width=self.layout.width,
-            cursor=np.zeros(1, kernel.CURSOR),
+            cursor=np.zeros(1, records.CURSOR),
             shared=np.zeros(64, np.int64),
             words=np.zeros(0, np.int64),
             parents=np.zeros(0, np.uint32),
@@ -50,8 +50,8 @@ class Storage:
             depths=np.zeros(0, np.uint32),
             flags=np.zeros(0, np.uint8),
             stack=np.zeros(0, np.uint32),
-            spans=np.zeros(0, kernel.SPAN),
-            edges=np.zeros(0, kernel.EDGE),
+            spans=np.zeros(0, records.SPAN),
+            edges=np.zeros(0, records.EDGE),
             marks=np.zeros(0, np.uint8),
             signs=np.zeros(0, np.uint32),
             homes=np.zeros(0, np.uint16),
@@ -65,11 +65,11 @@ class Storage:
 
     @property
     def count(self) -> int:
-        return int(self.store.shared[kernel.COUNT])
+        return int(self.store.shared[records.COUNT])
 
     @property
     def edge_count(self) -> int:
-        return int(self.store.shared[kernel.EDGES])
+        return int(self.store.shared[records.EDGES])
 
     def prepare(self, layout: Layout) -> None:
         """Bring the states into this layout, and leave room for every thread's batch."""
@@ -91,11 +91,11 @@ class Storage:
 
     def assign(self, head: int, stop: int) -> None:
         """Sets the range of states that the kernel is to visit, after those that it tries again."""
-        self.cursor["head"], self.cursor["stop"], self.store.shared[kernel.NEXT] = head, stop, 0
+        self.cursor["head"], self.cursor["stop"], self.store.shared[records.NEXT] = head, stop, 0
 
     def untaken(self, again: Array) -> tuple[Array, int]:
         """What the kernel left of its job: some of these, and the range from a new head on."""
-        taken, head = int(self.store.shared[kernel.NEXT]), int(self.cursor["head"])
+        taken, head = int(self.store.shared[records.NEXT]), int(self.cursor["head"])
         return again[taken:], min(head + max(taken - len(again), 0), int(self.cursor["stop"]))
 
     def take_in(self, rows: Array, home: int = 0, is_mixed: bool = False) -> None:
@@ -120,7 +120,7 @@ class Storage:
         self._lengthen(count + 1)
         self._watchdog.reserve(edges * self.store.edges.itemsize)
         self.store = self.store._replace(edges=resized(self.store.edges, edges))
-        self.store.shared[kernel.COUNT], self.store.shared[kernel.EDGES] = count, edges
+        self.store.shared[records.COUNT], self.store.shared[records.EDGES] = count, edges
 
     def review_property_cache(self) -> None:
         """Stops caching the properties of states, if most states miss that cache anyway."""
@@ -135,7 +135,7 @@ class Storage:
     def path(self, state: int) -> list[int]:
         """The states from an initial one to this one."""
         path = [state]
-        while self.store.parents[path[-1]] != kernel.NO_PARENT:
+        while self.store.parents[path[-1]] != records.NO_PARENT:
             path.append(int(self.store.parents[path[-1]]))
         return path[::-1]
 
@@ -172,7 +172,7 @@ class Storage:
             self._lengthen(_roomy(wanted))
         size = max(len(self.store.buckets), 1024)
         while wanted > size * 3 // 4:
-            size = 4 * size if size < 1 << 22 else min(size * 7 // 32 * kernel.LANES, 1 << 32)
+            size = 4 * size if size < 1 << 22 else min(size * 7 // 32 * records.LANES, 1 << 32)
         self._watchdog.reserve(4 * (size - len(self.store.buckets)))
         self._room = min(len(self.store.parents), size * 3 // 4)
         return size

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import kernel, records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.compiled.pages import zeros
 
@@ -52,7 +52,7 @@ class Memo:
     """
 
     def __init__(self) -> None:
-        self._array: Array = np.zeros(256, kernel.ENTRY)
+        self._array: Array = np.zeros(256, records.ENTRY)
         self._fresh: dict[int, int] = {}
         self._older: dict[int, int] = {}
         self._count = 0
@@ -69,13 +69,13 @@ class Memo:
         entries = [(key, ~child) for key, child in self._fresh.items()]
         if entries:
             self._older, self._fresh = self._fresh, {}
-        return self.enter(np.array(entries, kernel.ENTRY))
+        return self.enter(np.array(entries, records.ENTRY))
 
     def enter(self, entries: Array) -> Array:
         self._count += len(entries)
         wanted = max(min(self._count * _SPARSE, _SMALL), self._count * _DENSE)
         if wanted > len(self._array):
-            old, self._array = self._array, zeros(1 << (wanted - 1).bit_length(), kernel.ENTRY)
+            old, self._array = self._array, zeros(1 << (wanted - 1).bit_length(), records.ENTRY)
             kernel.memorize(self._array, old)
         kernel.memorize(self._array, entries)
         if self.journal is not None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from checker.explorer.compiled import kernel
+from checker.explorer.compiled import records
 from checker.explorer.compiled.jit import Array
 from checker.explorer.tables.layout import Layout
 
@@ -43,7 +43,7 @@ class TransitionGroups:
         groups = [list(each) for _, each in groupby(self._sources, lambda x: x.group)]
         touched = [set[int]().union(*(x.touched for x in group)) for group in groups]
         return (
-            np.array([each.row for each in self._sources], kernel.SOURCE),
+            np.array([each.row for each in self._sources], records.SOURCE),
             np.cumsum([0, *map(len, groups)], dtype=np.int64),
             np.concatenate([layout.mask(slots) for slots in (*touched, self.read_by_properties)]),
         )

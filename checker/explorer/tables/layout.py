@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from checker.explorer.compiled.jit import Array
-from checker.explorer.compiled.kernel import SLOT
+from checker.explorer.compiled.records import SLOT
 from checker.explorer.tables.interning import InterningTables
 
 _WORD = 64

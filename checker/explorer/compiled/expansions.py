@@ -1,0 +1,231 @@
+"""Works out the moves of each transition group, and caches them as expansions."""
+
+from typing import Any
+
+import numpy as np
+
+from checker.explorer.compiled.instructions import i64, store_word
+from checker.explorer.compiled.jit import Record, inlined
+from checker.explorer.compiled.records import (
+    BLOCKED,
+    DONE,
+    FAIL,
+    FAILED,
+    FAILS,
+    FAIR_ACTION_SHIFT,
+    FULL,
+    HEAD,
+    INCOMPLETE,
+    IS_BLOCKED,
+    KINDS,
+    LABEL_SHIFT,
+    LEADING,
+    LEADS_ON,
+    MISSING,
+    MOVES,
+    NO_VIOLATION,
+    OWNER,
+    SEND,
+    SPEND,
+    USES,
+    Scratch,
+    Store,
+    Tables,
+)
+from checker.explorer.compiled.trees import look_up, walk
+from checker.explorer.compiled.words import (
+    GOLDEN,
+    HALF,
+    copy_state,
+    flip_bits,
+    get_slot,
+    mix,
+    put_slot,
+    same_state,
+    u64,
+)
+
+_GROUP_SALT = 0x2545F4914F6CDD1D
+
+
+@inlined
+def _bits(tables: Tables, store: Store, group: int, row: int, word: int) -> int:
+    bits: int = store.words[u64(row + word)] & tables.masks[u64(group * store.width + word)]
+    return bits
+
+
+@inlined
+def place_of(tables: Tables, store: Store, scratch: Scratch, group: int, row: int) -> Any:
+    mixed = mix(_bits(tables, store, group, row, 0) + group * _GROUP_SALT)
+    if store.width > 1:
+        mixed = mix(i64(mixed) ^ _bits(tables, store, group, row, 1))
+        for word in range(2, store.width):
+            mixed = mix(i64(mixed) ^ _bits(tables, store, group, row, word))
+    return mixed * GOLDEN >> HALF & np.uint64(len(scratch.places) - 1)
+
+
+@inlined
+def is_expansion(
+    tables: Tables, store: Store, scratch: Scratch, at: int, group: int, row: int
+) -> bool:
+    """Whether this is the group's expansion for the current state. Place 0 has no owner."""
+    expansions = scratch.expansions
+    difference = expansions[u64(at + OWNER)] ^ group + 1
+    difference |= expansions[u64(at + HEAD)] ^ _bits(tables, store, group, row, 0)
+    if store.width > 1:
+        difference |= expansions[u64(at + HEAD + 1)] ^ _bits(tables, store, group, row, 1)
+        word = 2
+        while word < store.width and not difference:
+            difference = expansions[u64(at + HEAD + word)] ^ _bits(tables, store, group, row, word)
+            word += 1
+    return bool(difference == 0)
+
+
+@inlined
+def open_expansion(tables: Tables, store: Store, scratch: Scratch, group: int, row: int) -> int:
+    """Begins an expansion, and returns its place. It is kept once `expansions_end` passes it."""
+    at: int = max(scratch.counters[0].expansions_end + 1, HEAD)
+    for word in range(HEAD):
+        scratch.expansions[u64(at + word)] = group + 1 if word == OWNER else 0
+    for word in range(store.width):
+        store_word(scratch.expansions, at + HEAD + word, _bits(tables, store, group, row, word), 0)
+    return at
+
+
+@inlined
+def count_uses(store: Store, scratch: Scratch) -> None:
+    """Counts each move of an expansion as often as the expansion was used."""
+    expansions = scratch.expansions
+    for index in range(scratch.counters[0].used):
+        at = i64(scratch.used[index])
+        for number in range(expansions[u64(at + MOVES)]):
+            outcome = expansions[u64(move_at(store, at, number) - 1)]
+            label = (outcome & 0xFFFFFFFF) >> LABEL_SHIFT
+            scratch.counts[u64(2 * label + (outcome & IS_BLOCKED))] += expansions[u64(at + USES)]
+        expansions[u64(at + USES)] = 0
+    scratch.counters[0].used = 0
+
+
+@inlined
+def begin_state(tables: Tables, store: Store, scratch: Scratch) -> None:
+    """Drops all expansions if a state's own might not fit, so that none goes while it is in use."""
+    counters = scratch.counters[0]
+    counters.violation = NO_VIOLATION
+    most = (2 * len(scratch.batch) + len(tables.groups) + 1) * (store.width + HEAD)
+    if counters.expansions_end + most > len(scratch.expansions):
+        count_uses(store, scratch)
+        scratch.places[:], counters.expansions_end = 0, 0
+
+
+@inlined
+def apply_operations(
+    tables: Tables, store: Store, scratch: Scratch, first: int, to: int, row: int
+) -> int:
+    """Carry out a move's operations on the copy of the state at `to` in the expansions."""
+    words, status = scratch.expansions, DONE
+    while first:
+        operation = tables.operations[first]
+        slot, value = tables.slots[operation.slot], i64(operation.value)
+        if operation.kind == SEND:
+            contents = get_slot(slot, words, to)
+            value = look_up(tables, store, scratch, value, contents, row)
+            if value == MISSING:
+                status, value = INCOMPLETE, contents  # go on, to note the other sends too
+            elif value == FULL:
+                return BLOCKED if status == DONE else status
+        elif operation.kind == SPEND:
+            if get_slot(slot, words, to) == value:
+                return BLOCKED
+            value = get_slot(slot, words, to) + 1
+        elif operation.kind == FAIL:
+            return FAILED
+        put_slot(slot, words, to, value)
+        first = operation.next
+    return status
+
+
+@inlined
+def move_at(store: Store, at: int, number: int) -> int:
+    """Where an expansion has the bits of this move. Its outcome is just before them."""
+    return at + HEAD + (number + 1) * (store.width + 1)
+
+
+@inlined
+def _expand_offer(
+    tables: Tables, store: Store, scratch: Scratch, slot: Record, offer: Record, at: int, row: int
+) -> bool:
+    """Add an offer's moves to the expansion at `at`. False after a miss."""
+    words, width = scratch.expansions, store.width
+    index = walk(tables, store, scratch, offer.root, row, -1)
+    is_known = index != MISSING
+    while index > 0:
+        if words[u64(at + MOVES)] == len(scratch.batch):
+            scratch.counters[0].is_too_small = 1
+            return False
+        move, to = tables.moves[u64(index)], move_at(store, at, words[u64(at + MOVES)])
+        copy_state(store.words, row, words, to, width)
+        put_slot(slot, words, to, offer.rest)
+        put_slot(tables.slots[move.slot], words, to, move.value)
+        status = apply_operations(tables, store, scratch, move.first, to, row)
+        kind = IS_BLOCKED if status == BLOCKED else FAILS if status == FAILED else LEADS_ON
+        kind &= ~LEADS_ON if same_state(store.words, row, words, to, width) else -1
+        flip_bits(store.words, row, words, to, words, to, width)
+        words[u64(to - 1)] = (
+            i64(move.fair_action) << FAIR_ACTION_SHIFT | move.label << LABEL_SHIFT | kind
+        )
+        words[u64(at + KINDS)] |= (
+            kind if move.label < store.cursor[0].first_external else kind & FAILS
+        )
+        words[u64(at + MOVES)] += 1
+        if kind == LEADS_ON:
+            words[u64(at + LEADING)] = words[u64(at + MOVES)]
+        is_known, index = is_known & (status != INCOMPLETE), move.next
+    return is_known
+
+
+@inlined
+def _expand_group(tables: Tables, store: Store, scratch: Scratch, group: int, row: int) -> int:
+    """Walk a group's trees. Returns the place of the expansion, or 0 after a miss.
+
+    It goes on after a miss, so that Python hears of all that this state needs at once.
+    """
+    at, is_known = open_expansion(tables, store, scratch, group, row), True
+    for number in range(tables.groups[group], tables.groups[group + 1]):
+        source = tables.sources[u64(number)]
+        slot, index = tables.slots[source.slot], i64(source.idle)
+        contents = get_slot(slot, store.words, row)
+        if contents:
+            index = look_up(tables, store, scratch, source.branch, contents, row)
+            is_known &= index != MISSING
+        while index > 0:
+            offer = tables.offers[u64(index)]
+            is_known &= _expand_offer(tables, store, scratch, slot, offer, at, row)
+            index = offer.next
+    if is_known:
+        scratch.counters[0].expansions_end = (
+            move_at(store, at, scratch.expansions[u64(at + MOVES)]) - 2
+        )
+    return at if is_known else 0
+
+
+@inlined
+def take_all(tables: Tables, store: Store, scratch: Scratch, row: int) -> int:
+    """Put every successor into the batch. Returns the kinds of the moves, or MISSING."""
+    counters, expansions, width = scratch.counters[0], scratch.expansions, store.width
+    batched, moves, kinds = counters.batched, 0, 0
+    for group in range(len(tables.groups) - 1):
+        place = place_of(tables, store, scratch, group, row)
+        at = i64(scratch.places[place])
+        if not is_expansion(tables, store, scratch, at, group, row):
+            scratch.places[place] = at = _expand_group(tables, store, scratch, group, row)
+            kinds |= 0 if at else MISSING  # and place 0 has no moves
+        scratch.current[group], moves = at, moves + expansions[u64(at + MOVES)]
+        if counters.batched + moves >= len(scratch.batch):
+            counters.is_too_small = 1
+            return MISSING
+        kinds, to = kinds | expansions[u64(at + KINDS)], move_at(store, at, 0)
+        for _ in range(expansions[u64(at + LEADING)]):
+            flip_bits(store.words, row, expansions, to, scratch.batch_words, batched * width, width)
+            batched, to = batched + (expansions[u64(to - 1)] & LEADS_ON != 0), to + width + 1
+    counters.batched = batched
+    return int(kinds)

@@ -1,0 +1,93 @@
+"""Symmetry: sorts the nodes of each role by a signature that does not depend on their order."""
+
+from checker.explorer.compiled.instructions import i64
+from checker.explorer.compiled.jit import inlined
+from checker.explorer.compiled.records import MISSING, NODE_BITS, SWAPS, Scratch, Store, Tables
+from checker.explorer.compiled.trees import look_up
+from checker.explorer.compiled.words import get_slot, mix, put_slot, u64
+
+
+@inlined
+def _compute_signatures(tables: Tables, store: Store, scratch: Scratch, to: int, row: int) -> int:
+    """Sum each node's mentions. Returns how many slots have any, or MISSING."""
+    cursor, count, is_known, has_links = store.cursor[0], 0, True, False
+    for node in range(len(tables.role_ends)):
+        scratch.nodes[node].signature, scratch.nodes[node].origin = 0, node
+    for slot in range(1, len(tables.slots)):
+        value = get_slot(tables.slots[u64(slot)], scratch.batch_words, to)
+        if slot >= cursor.first_budget and (slot < cursor.first_channel or not value):
+            continue
+        index = look_up(tables, store, scratch, SWAPS + (slot << 2 * NODE_BITS), value, row)
+        is_known &= index != MISSING
+        piece, nodes = scratch.pieces[u64(count)], 0
+        piece.slot, piece.value, piece.first = slot, value, index
+        count += index > 0
+        while index > 0:
+            mention = tables.mentions[u64(index)]
+            scratch.nodes[u64(mention.node)].signature += mention.weight
+            nodes, index = nodes | 1 << mention.node, mention.next
+            has_links |= mention.partner >= 0
+        piece.nodes = nodes
+    for _ in range(2 * (has_links and is_known)):
+        _refine(tables, scratch, count)
+    return count if is_known else MISSING
+
+
+@inlined
+def _refine(tables: Tables, scratch: Scratch, count: int) -> None:
+    """Tell nodes apart by the signatures of those that they are linked with."""
+    nodes = scratch.nodes
+    for node in range(len(tables.role_ends)):
+        nodes[node].refined = nodes[node].signature
+    for at in range(count):
+        index = scratch.pieces[at].first
+        while index:
+            mention = tables.mentions[u64(index)]
+            if mention.partner >= 0:
+                linked = mix(mix(nodes[u64(mention.partner)].signature + mention.weight))
+                nodes[u64(mention.node)].refined += i64(linked)
+            index = mention.next
+    for node in range(len(tables.role_ends)):
+        nodes[node].signature = nodes[node].refined
+
+
+@inlined
+def _swap(
+    tables: Tables, store: Store, scratch: Scratch, count: int, a: int, b: int, row: int
+) -> bool:
+    """Let two nodes change places in the pieces. False after a miss."""
+    x, y, both, is_known = scratch.nodes[u64(a)], scratch.nodes[u64(b)], 1 << a | 1 << b, True
+    x.signature, y.signature, x.origin, y.origin = y.signature, x.signature, y.origin, x.origin
+    for at in range(count):
+        piece = scratch.pieces[u64(at)]
+        if piece.nodes & both:
+            branch = SWAPS + ((piece.slot << NODE_BITS | a) << NODE_BITS | b)
+            image = look_up(tables, store, scratch, branch, piece.value, row)
+            is_known &= image != MISSING
+            piece.slot, piece.value = image >> 32, image & 0xFFFFFFFF
+            piece.nodes ^= 0 if piece.nodes & both == both else both
+    return is_known
+
+
+@inlined
+def sort_nodes(tables: Tables, store: Store, scratch: Scratch, to: int, row: int) -> bool:
+    """Permute a batched state into the one that stands for it. False after a miss."""
+    count, has_moved = _compute_signatures(tables, store, scratch, to, row), False
+    if count == MISSING:
+        return False
+    for a in range(len(tables.role_ends)):
+        least, own = a, scratch.nodes[a].signature
+        for b in range(a + 1, tables.role_ends[a]):
+            signature = scratch.nodes[u64(b)].signature
+            if signature < own and signature <= scratch.nodes[u64(least)].signature:
+                least = b
+        if least != a:
+            for at in range(0 if has_moved else count):
+                put_slot(tables.slots[u64(scratch.pieces[at].slot)], scratch.batch_words, to, 0)
+            has_moved = True
+            if not _swap(tables, store, scratch, count, a, least, row):
+                return False
+    for at in range(count if has_moved else 0):
+        piece = scratch.pieces[at]
+        put_slot(tables.slots[u64(piece.slot)], scratch.batch_words, to, piece.value)
+    return True
