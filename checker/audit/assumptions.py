@@ -29,7 +29,11 @@ class Assumptions:
         self.doubts: dict[str, None] = {}  # what could not be audited
         self.is_revised = False  # if true, all results so far are void
         self._role_of = {id: role for role in self.roles for id in role.ids}
-        for id in self._role_of:
+        self.watch()
+
+    def watch(self) -> None:
+        """Has the ids of the symmetric roles report each use that tells them apart."""
+        for id in (id for role in self.roles for id in role.ids):
             id._watch = self._expose
 
     def close(self) -> None:

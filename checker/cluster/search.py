@@ -16,7 +16,7 @@ from checker.explorer.compiled.jit import Array
 from checker.explorer.driver import without_parents
 from checker.explorer.kernel_search import INDEX, KernelSearch
 from checker.explorer.result import ClusterUse
-from checker.explorer.store.buffers import Totals, Worst
+from checker.explorer.store.buffers import NO_TOTALS, Totals, Worst
 from checker.explorer.tables.layout import Layout
 from checker.limits.interrupts import Stopped
 from checker.semantics.states import State
@@ -99,6 +99,7 @@ class ClusterSearch(KernelSearch):
             if not any(report.left for report in reports):
                 if self.violation:
                     return
+                self.review()
                 depth += 1
                 is_last_level = is_last_level or self.is_last_level(depth, False)
         if any(report.is_full for report in reports) or self.worst().is_violation:
@@ -156,7 +157,8 @@ class ClusterSearch(KernelSearch):
         return list(map(self.driver.codes.decode, reversed(rows)))
 
     def totals(self) -> Totals:
-        every = [report.totals for report in self._reports] or [Totals(0, 0, 0, 0, [])]
-        visited, constrained, ends, stalls, counts = zip(*every, strict=True)
-        labelled = [sum(each) for each in zip(*counts, strict=True)]
-        return Totals(sum(visited), sum(constrained), sum(ends), sum(stalls), labelled)
+        every = [report.totals for report in self._reports] or [NO_TOTALS]
+        *numbers, counts, applied = zip(*every, strict=True)
+        visited, constrained, ends, stalls = map(sum, numbers)
+        labelled, rules = ([sum(x) for x in zip(*each, strict=True)] for each in (counts, applied))
+        return Totals(visited, constrained, ends, stalls, labelled, rules)

@@ -77,7 +77,7 @@ class Shard:
         self._watchdog = watchdog = Watchdog(Options(max_memory=max_memory))
         if allowed := workers[shape.shard].memory:
             watchdog.memory_limit = min(watchdog.memory_limit, int(_SHARE * allowed))
-        self._buffers = ThreadBuffers(*sizes, watchdog, shape.shards)
+        self._buffers = ThreadBuffers(*sizes, watchdog, shape.shards, shape.rules)
         self._storage = Storage(shape, self._buffers, ThreadPool(1), watchdog)
         self._store, self._replica = CheckpointedStore(self._storage, self._buffers), TableReplica()
         self._frontier, self._first = Frontier(-1, 0, 0, _NONE), 0

@@ -36,8 +36,7 @@ class TableSender:
     """Remembers what the workers have, and makes the updates."""
 
     def __init__(self, memo: Memo) -> None:
-        self._journal: list[Array] = []
-        memo.journal = self._journal
+        self._journal = memo.start_journal()
         self._sent: dict[str, tuple[tuple[int, ...], Array]] = {}
         self._tables: records.Tables | None = None
 

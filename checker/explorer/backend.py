@@ -3,6 +3,7 @@
 Nothing here loads the kernel, so a check can refuse bad input before it pays for that.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -19,6 +20,19 @@ from checker.semantics.steps import FairAction, Steps
 
 if TYPE_CHECKING:
     from checker.explorer.compiled.jit import Array
+    from checker.explorer.transition_cache import TransitionCache
+
+
+class Effort(NamedTuple):
+    """How much a search may do that is only worth finishing if it is quick."""
+
+    states: int
+    evaluations: int
+    seconds: float = math.inf  # since the check began
+
+
+class TooLarge(Exception):
+    """A search has used up its effort."""
 
 
 class SearchTask(NamedTuple):
@@ -30,6 +44,8 @@ class SearchTask(NamedTuple):
     watchdog: Watchdog  # a search polls it, and keeps its `statistics` up to date
     reductions: Reductions
     checkpoints: CheckpointManager | None = None
+    cache: "TransitionCache | None" = None  # that an earlier search has filled for the same task
+    effort: Effort | None = None
 
 
 class ViolationFound(Exception):
@@ -56,10 +72,11 @@ class Search(ABC):
     """One exploration of a state space. The check replays whatever it finds."""
 
     witnesses: dict[str, list[State]]  # the states of a run to each witness that it has reached
+    cache: "TransitionCache"
 
     @abstractmethod
     def run(self, saved: SavedSearch | None = None) -> None:
-        """Returns once every state is covered. Raises ViolationFound, Stopped or Unsound."""
+        """Covers every state, or raises ViolationFound, Stopped, TooLarge or Unsound."""
 
     @abstractmethod
     def advice(self) -> tuple[str, ...]:

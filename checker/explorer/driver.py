@@ -1,19 +1,21 @@
 """Calls the kernel, on one thread or many, and has the transition cache answer its misses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
 from checker.explorer.backend import SearchTask
 from checker.explorer.compiled import kernel, records
 from checker.explorer.compiled.jit import Array, ready
+from checker.explorer.macro_cache import MacroCache, Planned
 from checker.explorer.store.buffers import Miss, ThreadBuffers
 from checker.explorer.store.storage import Storage, StoreShape
 from checker.explorer.store.thread_pool import ThreadPool
-from checker.explorer.tables.interning import InterningTables
 from checker.explorer.tables.layout import fitted, layout_for
 from checker.explorer.transition_cache import TransitionCache
+from checker.runs.replay import mismatch
 from checker.semantics.states import State
 
 # A small search stays on one thread, which is as fast, and gives the same run every time.
@@ -21,21 +23,33 @@ SHARED_FROM, SHARED_JOB = 50_000, 1_000
 
 
 class KernelDriver:
-    """Owns the interning tables, the transition cache and the store, and calls the kernel."""
+    """Owns the transition cache and the store, and calls the kernel."""
 
     def __init__(self, task: SearchTask) -> None:
-        steps, properties, options, watchdog, reductions, _ = task
+        steps, options, watchdog, reductions = (
+            task.steps,
+            task.options,
+            task.watchdog,
+            task.reductions,
+        )
         self._watchdog, self._reductions = watchdog, reductions
-        self.codes = InterningTables(steps.system)
-        self.cache = TransitionCache(steps, self.codes, properties, reductions)
+        if task.cache:
+            self.cache: TransitionCache = task.cache
+            self.cache.reuse()
+        elif reductions.rules.on:
+            self.cache = MacroCache(steps, task.properties, reductions, watchdog.poll)
+        else:
+            self.cache = TransitionCache(steps, task.properties, reductions)
+        self.codes, rules = self.cache.codes, self.cache.rules
         self.pool = ThreadPool(options.threads)
-        self.buffers = ThreadBuffers(len(steps.labels), len(steps.groups), watchdog)
+        self.buffers = ThreadBuffers(len(steps.labels), len(steps.groups), watchdog, 0, rules)
         shape = StoreShape(
             first_budget=self.codes.budget_slot(0),
             first_channel=self.codes.first_channel,
             first_external=sum(not label.is_external for label in steps.labels),
             depth_first=options.search == "dfs",
             columns=len(self.cache.liveness),
+            rules=rules,
         )
         self.storage = Storage(shape, self.buffers, self.pool, watchdog)
         self._tables: records.Tables | None = None
@@ -44,17 +58,44 @@ class KernelDriver:
 
     def add_initial(self, states: Sequence[State]) -> None:
         """Stores up to one batch of initial states."""
-        self._normalize(states)
+        self._normalize(list(map(self._encode, states)))
         words = self.buffers.all[0].batch_words[: len(states) * self.storage.layout.width]
         with self._watchdog.steady():
             self.storage.take_in(without_parents(words, len(states)))
 
     def representative(self, state: State) -> tuple[State, list[int]]:
         """The state that is stored for this one, and where each symmetric node of it was."""
-        self._normalize([state])
-        scratch, layout = self.buffers.all[0], self.storage.layout
-        row = layout.unpack(scratch.batch_words[: layout.width])[0]
-        return self.codes.decode(row), scratch.nodes["origin"].tolist()
+        self._normalize([self._encode(state)])
+        return self.codes.decode(self._batched(1)[0]), self.buffers.all[0].nodes["origin"].tolist()
+
+    def macro_step(self, state: State, wanted: State | None) -> tuple[list[Planned], list[int]]:
+        """The real steps from one stored state to the next, or with None, to a step that fails.
+
+        It also returns where each symmetric node of the next state was. Raises Mismatch.
+        """
+        assert isinstance(self.cache, MacroCache)
+        rows, origins = self._trace(state, -1), []
+        if wanted:
+            exits = self.buffers.all[0].batch["edge"][: len(rows)].tolist()
+            self._normalize(rows)
+            stored = list(map(self.codes.decode, self._batched(len(rows))))
+            if wanted not in stored:
+                raise mismatch("no step leads to one of its states")
+            origins = self.representative(self.codes.decode(rows[stored.index(wanted)]))[1]
+            self._trace(state, exits[stored.index(wanted)])
+        scratch = self.buffers.all[0]
+        counters = scratch.counters[0]
+        if not wanted and counters["violation"] == records.NO_VIOLATION:
+            raise mismatch("no step fails at its end")
+        kinds = scratch.reached["kind"][: counters["reached"]]
+        listed = np.flatnonzero((kinds != 0) & (kinds & records.SUBSUMED == 0))
+        at, planned = listed[counters["exit"] & 0xFFFFFFFF], list[Planned]()
+        while at:
+            step = scratch.reached[at]
+            planned.insert(0, self.cache.planned(int(step["offer"]), int(step["move"])))
+            at = step["parent"]
+        sends = scratch.pending["move"][: counters["pending"] if wanted else 0].tolist()
+        return planned + [self.cache.planned(0, x) for x in dict.fromkeys(sends) if x], origins
 
     def visit(self, again: Array, head: int, stop: int) -> tuple[list[Array], int]:
         """Expands some states again, then a range. Returns those that must wait, and the new head.
@@ -109,18 +150,44 @@ class KernelDriver:
     def decode(self, states: Sequence[int]) -> list[State]:
         return [self.codes.decode(self.storage.row(state)) for state in states]
 
-    def _normalize(self, states: Sequence[State]) -> None:
+    def _encode(self, state: State) -> list[int]:
+        local_states = starmap(
+            self._reductions.rules.dead_fields.clear, enumerate(state.local_states)
+        )
+        return self.codes.encode(state._replace(local_states=tuple(local_states)))
+
+    def _batched(self, count: int) -> list[list[int]]:
+        layout = self.storage.layout
+        return layout.unpack(self.buffers.all[0].batch_words[: count * layout.width])
+
+    def _normalize(self, rows: Sequence[list[int]]) -> None:
         """Leaves the representatives of these states in the first thread's batch."""
-        rows = [self.codes.encode(each) for each in states]
-        while True:
-            self.fill()
-            self._tables = None
-            tables, scratch = self.ready(), self.buffers.all[0]
+        for tables, scratch in self._attempts():
             words = self.storage.layout.pack(rows)
             scratch.batch_words[: len(words)] = words
             store, is_symmetric = self.storage.store, bool(self._reductions.symmetry.roles)
             if not is_symmetric or kernel.normalize(tables, store, scratch, len(rows)):
                 return
+
+    def _trace(self, state: State, last: int) -> list[list[int]]:
+        """The successors of a stored state by macro steps, up to the exit with this number."""
+        row, count = self.codes.encode(state), 0
+        for tables, scratch in self._attempts():
+            self.buffers.forget()  # a cached expansion does not show how it was reached
+            words = self.storage.layout.pack([row])
+            scratch.batch_words[len(scratch.batch) * len(words) :][: len(words)] = words
+            is_known = ready(kernel.trace)(tables, self.storage.store, scratch, last)
+            count, scratch.counters[0]["batched"] = int(scratch.counters[0]["batched"]), 0
+            if is_known:
+                break
+        return self._batched(count)
+
+    def _attempts(self) -> Iterator[tuple[records.Tables, records.Scratch]]:
+        """Yields the arguments for a call of the kernel, and answers its misses before the next."""
+        while True:
+            self.fill()
+            self._tables = None
+            yield self.ready(), self.buffers.all[0]
             self._misses = self.buffers.take_misses(self.storage.layout)
 
     def ready(self) -> records.Tables:

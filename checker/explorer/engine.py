@@ -2,33 +2,39 @@
 
 import contextlib
 import copy
+import json
+import math
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from checker.audit.mistakes.lint import uncalled_methods
-from checker.audit.runner import CachingRunner
-from checker.explorer.backend import Backend, ExploredGraph, Search, SearchTask, ViolationFound
+from checker.explorer.backend import Backend, Effort, Search, SearchTask, TooLarge, ViolationFound
 from checker.explorer.checkpoint.codec import ValueCodec
 from checker.explorer.checkpoint.contents import SavedSearch
-from checker.explorer.checkpoint.file import UnusableCheckpoint
 from checker.explorer.checkpoint.identity import identity
 from checker.explorer.checkpoint.manager import CheckpointManager
 from checker.explorer.compiled.loading import load_kernel
 from checker.explorer.reductions.base import Unsound
-from checker.explorer.reductions.select import Reductions
-from checker.explorer.result import Result
-from checker.explorer.verdict import BOUNDED, Confirmed, conclude
+from checker.explorer.reductions.select import NEED_EVERY_STEP, Reductions
+from checker.explorer.result import ReductionsUsed, Result, SafetySearch
+from checker.explorer.stage import NoBetter, Stage
+from checker.explorer.verdict import BOUNDED, Confirmed, conclude, is_idle
 from checker.language.declare import LIVENESS
+from checker.language.errors import SpecError
 from checker.language.system import Property, System
-from checker.limits.interrupts import Interrupted, Stopped
+from checker.language.values import DictOrder, Frozen
+from checker.limits.interrupts import Interrupted
 from checker.limits.options import Options
 from checker.limits.watchdog import Progress, Watchdog
 from checker.runs import lasso
 from checker.runs.minimize import shorten, shorten_witness
 from checker.runs.replay import Mismatch, Replay
 from checker.runs.results import Verdict
-from checker.semantics.steps import Steps
+from checker.semantics.states import State
 
+QUICK = Effort(states=5_000_000, evaluations=50_000)  # some seconds
+_SHARE_OF_TIME = 0.25  # of a timeout, that the quick search for all properties may take
+_SAFETY = "safety"  # the stage of a checkpoint from the search for those properties
 _NOT_DISTRIBUTED = "a cluster does not check liveness"
 _OUTDATED = (
     "the search starts again, as the checkpoint has messages to nodes that are down for good"
@@ -65,18 +71,18 @@ def explore(
     try:
         reason = check.watchdog.run_within_limits(check.run, report)
     finally:
-        check.reductions.assumptions.close()
-    found = copy.copy(check.found)  # an abandoned thread may still be at work
+        check.stage.reductions.assumptions.close()
+    found, stage = copy.copy(check.found), check.stage  # an abandoned thread may still be at work
     found.reason = found.reason or reason
-    if found.reason and not found.violations and check.search:
-        found.advice = check.search.advice()
+    if found.reason and not found.violations and stage.search:
+        found.advice = stage.search.advice()
         if checkpoints:
-            checkpoints.save(check.search.contents())
+            checkpoints.save(stage.search.contents())
     result = conclude(
-        name, check.steps, check.properties, options, check.watchdog, found, check.reductions
+        name, stage.steps, check.properties, options, check.watchdog, found, stage.reductions
     )
     saved = checkpoints.status if checkpoints else None
-    uncalled = uncalled_methods(system, check.runner.program.call_graph)
+    uncalled = uncalled_methods(system, stage.runner.program.call_graph)
     result = replace(result, uncalled=tuple(uncalled), checkpoint=saved, cluster=backend.use)
     if check.watchdog.interrupted:
         raise Interrupted(result)
@@ -84,7 +90,11 @@ def explore(
 
 
 class _Check:
-    """The work of a check, which runs in a thread of its own. `found` is what it has so far."""
+    """The work of a check, which runs in a thread of its own. `found` is what it has so far.
+
+    Deadlock and liveness forbid most reductions. So unless one search for all properties is quick,
+    the safety properties first get a search of their own.
+    """
 
     def __init__(
         self,
@@ -100,30 +110,40 @@ class _Check:
         for prop in properties:
             if prop.method.kind in LIVENESS and not backend.checks_liveness:
                 self.found.liveness[prop.name] = Verdict.INCONCLUSIVE, _NOT_DISTRIBUTED
-        self.searched = [prop for prop in properties if prop.name not in self.found.liveness]
-        self.reductions = Reductions(system, self.searched, options.reduce, is_check=True)
-        self.runner = CachingRunner(system, self.reductions.assumptions)
-        self.steps = Steps(self.runner)
-        self.search: Search | None = None
+        searched = [prop for prop in properties if prop.name not in self.found.liveness]
+        self._safety = [prop for prop in searched if prop.method.kind not in NEED_EVERY_STEP]
+        self.stage = self._whole = self._new_stage(searched)
 
     def run(self) -> None:
-        has_liveness = any(prop.method.kind in LIVENESS for prop in self.searched)
+        whole = self._whole
+        has_liveness = any(prop.method.kind in LIVENESS for prop in whole.properties)
         with self.watchdog.loading() as on_compile:
             load_kernel(has_liveness, self.options.search == "dfs", on_compile)
         workers = self.backend.workers(self.watchdog)
         saved = self._open(self.checkpoints, workers) if self.checkpoints else None
-        while True:
-            with contextlib.suppress(Unsound):
-                search = self._search(saved)
-                break
+        is_mixed = 0 < len(self._safety) < len(whole.properties)
+        # A checkpoint of a long search for all properties is worth more than a second search.
+        is_long = saved and self.stage is whole and (saved.stage or saved.states > QUICK.states)
+        if self.options.reduce and is_mixed and not is_long:
+            if self.stage is whole:
+                if self._is_quick(saved):
+                    return self._check_liveness()
+                saved = None
+            if not self._check_safety(saved):
+                return None
             saved = None
-        if self.found.complete and has_liveness:
-            self._check_liveness(search.graph())
+        self._search(saved)
+        return self._check_liveness()
+
+    def _new_stage(self, properties: list[Property]) -> Stage:
+        return Stage(
+            self.system, properties, self.options, self.watchdog, self.backend, self.checkpoints
+        )
 
     def _open(self, checkpoints: CheckpointManager, workers: int) -> SavedSearch | None:
-        """The checkpoint to resume, if there is one. The reductions then do as it did."""
-        program, assumptions = self.runner.program, self.reductions.assumptions
-        self.watchdog.may_save = assumptions.inputs.is_wanted = True
+        """The checkpoint to resume, if there is one. The stage is then the one that it is from."""
+        program = self.stage.runner.program
+        self.watchdog.may_save = True
         unordered = program.context.unordered_constants
         bound = identity(self.system, self.properties, self.options, workers, unordered)
         bound["drops_on_send"] = self.system.drops_on_send
@@ -136,49 +156,122 @@ class _Check:
                     self.watchdog.warning = _OUTDATED
                     return None
                 self.system.drops_on_send = bound["drops_on_send"] = False
-            if not self.reductions.resume(saved.reductions):
-                raise checkpoints.refusal(
-                    "It was made with a reduction that is not sound for this spec."
-                )
-            assumptions.restore(saved.assumptions)
-            for title in assumptions.inputs.changed():
-                raise checkpoints.refusal(f"It was made from another spec: {title} has changed.")
+            if saved.stage == _SAFETY:
+                self._switch_to(None)
+            self.stage.resume(saved)
+            if saved.stage not in (None, _SAFETY):
+                self._restore_safety(saved.stage)
         return saved
 
-    def _search(self, saved: SavedSearch | None) -> Search:
-        """Searches once, and replays what that finds. Raises Unsound if it must start again."""
-        self.watchdog.poll()
-        if self.reductions.assumptions.is_revised:
-            self.runner.start_over()
-        self.search, failure = None, None  # so that the last one's memory is free for this one
-        task = self.steps, self.searched, self.options, self.watchdog, self.reductions
-        self.search = search = self.backend.search(SearchTask(*task, self.checkpoints))
+    def _switch_to(self, stage: Stage | None) -> None:
+        """Goes on with this stage, or with a new one for the safety properties."""
+        self.stage.search = None
+        self.stage.reductions.assumptions.close()
+        self.stage = stage or self._new_stage(self._safety)
+        self.stage.reductions.assumptions.watch()
+        if self.checkpoints:
+            self.checkpoints.stage = None if stage else _SAFETY
+
+    def _is_quick(self, saved: SavedSearch | None) -> bool:
+        """Searches for all properties at once. False if it gives up, or meets a limit of its own."""
+        timeout = self.options.timeout or math.inf
         try:
-            search.run(saved)
-        except Stopped as stop:
-            self.found.reason = str(stop)
-        except UnusableCheckpoint as problem:
-            assert self.checkpoints
-            raise self.checkpoints.refusal(str(problem)) from None
-        except ViolationFound as found:
-            failure = found
-        self.runner.program.outside.compare()
+            self._search(saved, QUICK._replace(seconds=_SHARE_OF_TIME * timeout))
+        except TooLarge:
+            return False
+        if self.found.reason and not self.found.violations and not self.watchdog.reason:
+            self.found.reason = None
+            return False
+        return True
+
+    def _check_safety(self, saved: SavedSearch | None) -> bool:
+        """Searches for the safety properties alone. True if the check is to go on after that."""
+        if self.stage is self._whole:
+            self._switch_to(None)
+        stage, found, whole = self.stage, self.found, self._whole.reductions
         try:
-            if failure:
-                self._confirm(Replay.through(self.system, failure.path), failure.on_step)
-        except Mismatch:
-            self.reductions.drop_symmetry("a property tells its nodes apart as it fails")
-            raise
+            search = self._search(saved, beats=whole)
+        except NoBetter:
+            self._switch_to(self._whole)
+            return True
+        if not found.complete:
+            return False
+        statistics, paths = self.watchdog.statistics, search.witnesses
+        del search
+        whole.assumptions.doubts.update(stage.reductions.assumptions.doubts)
+        whole.assumptions.inputs.read.update(stage.reductions.assumptions.inputs.read)
+        found.is_idle = is_idle(stage.steps, statistics)
+        found.safety = SafetySearch(statistics.states, stage.reductions.describe())
+        found.complete = False
+        self._switch_to(self._whole)
+        if self.checkpoints:
+            runs = tuple((name, tuple(map(tuple, path))) for name, path in paths.items())
+            order = self.system.dict_order
+            summary = json.dumps(asdict(found.safety)), int(found.is_idle)
+            self.checkpoints.stage = *summary, runs, (int(order[0]), *order[1:])
+        return True
+
+    def _restore_safety(self, saved: Frozen) -> None:
+        """Takes up what the search for the safety properties had found, from a later checkpoint."""
+        assert self.checkpoints
+        self.checkpoints.stage = summary, is_idle, runs, (is_kept, *names) = saved
+        self.system.set_dict_order(DictOrder(bool(is_kept), *names))
+        for name, path in runs:
+            states = [State(*each) for each in path]
+            self.found.witnesses[name] = Replay.through(self.system, states).witness(
+                self._named(name)
+            )
+        about = json.loads(summary)
+        self.found.safety = SafetySearch(about["states"], ReductionsUsed.read(about["reductions"]))
+        self.found.is_idle = bool(is_idle)
+
+    def _search(
+        self,
+        saved: SavedSearch | None,
+        effort: Effort | None = None,
+        beats: Reductions | None = None,
+    ) -> Search:
+        """Searches with the current stage, and replays what that finds."""
+        stage = self.stage
+        while True:
+            search, failure, self.found.reason = stage.run(saved, effort, beats)
+            with contextlib.suppress(Unsound):
+                if failure:
+                    self._confirm(failure)
+                break
+            saved = None
         for name, path in search.witnesses.items():
             self._witness(name, Replay.through(self.system, path))
         self.found.complete = not failure and not self.found.reason
         return search
 
-    def _confirm(self, replay: Replay, on_step: bool) -> None:
-        """Notes a violation, and then shrinks it, so that a limit met meanwhile loses nothing."""
-        self.found.violations.append(violation := replay.violation(self.searched, on_step))
-        if self.options.search == "dfs":
-            self.found.violations[-1] = shorten(replay, violation, self.properties, self._may_go_on)
+    def _confirm(self, failure: ViolationFound) -> None:
+        """Notes a violation, and then shortens it, so that a limit met meanwhile loses nothing."""
+        stage, violations = self.stage, self.found.violations
+        is_shortest = self.options.search == "bfs" and not stage.reductions.rules.on
+        try:
+            replay = Replay.through(self.system, failure.path)
+            violation = replay.violation(stage.properties, failure.on_step)
+        except Mismatch:
+            stage.reductions.blame("a property tells its nodes apart as it fails")
+            raise
+        except SpecError:
+            if not is_shortest:
+                self._confirm_shortest()  # which raises the error of a shorter run, if it finds one
+            raise
+        violations[:] = [violation.marked_shortest() if is_shortest else violation]
+        if not is_shortest and not self._confirm_shortest():
+            violations[:] = [shorten(replay, violation, stage.properties, self._may_go_on)]
+
+    def _confirm_shortest(self) -> bool:
+        """Looks for a violation one real step at a time. False if it finds none within its effort."""
+        is_hopeless = self.stage is not self._whole  # that search has been tried already
+        if self.options.search == "dfs" or is_hopeless:
+            return False
+        failure = self.stage.find_shortest()
+        if failure:
+            self._confirm(failure)
+        return failure is not None
 
     def _witness(self, name: str, replay: Replay) -> None:
         if self.options.search == "dfs":
@@ -188,10 +281,14 @@ class _Check:
     def _may_go_on(self) -> bool:
         return not self.watchdog.reason
 
-    def _check_liveness(self, graph: ExploredGraph) -> None:
+    def _check_liveness(self) -> None:
+        kinds = {prop.method.kind for prop in self.stage.properties}
+        if not self.found.complete or kinds.isdisjoint(LIVENESS):
+            return
         from checker.explorer.liveness import Liveness
 
-        liveness = Liveness(graph, self.watchdog)
+        assert self.stage.search
+        liveness = Liveness(graph := self.stage.search.graph(), self.watchdog)
         for name in dict.fromkeys(prop.name for prop in graph.properties):
             properties = self._named(name)
             if run := liveness.violation(properties):

@@ -1,11 +1,12 @@
 """What every search on the kernel does, wherever its states are stored."""
 
 import itertools
+import operator
 import time
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from checker.explorer.backend import Search, SearchTask, ViolationFound
+from checker.explorer.backend import Search, SearchTask, TooLarge, ViolationFound
 from checker.explorer.checkpoint.contents import (
     CheckpointContents,
     SavedSearch,
@@ -15,12 +16,15 @@ from checker.explorer.checkpoint.contents import (
 from checker.explorer.compiled import records
 from checker.explorer.driver import KernelDriver
 from checker.explorer.growth import Growth
-from checker.explorer.reductions.signatures import in_real_ids
+from checker.explorer.reductions.orbits import distinct_initial_states
+from checker.explorer.reductions.rules import Rule
 from checker.explorer.store.buffers import Totals, Worst
 from checker.explorer.store.storage import MAX_STATES
+from checker.explorer.unfolding import Unfolding
 from checker.limits.interrupts import Stopped
 from checker.limits.watchdog import SearchStatistics
-from checker.semantics.states import State, initial_states
+from checker.runs.replay import Mismatch
+from checker.semantics.states import State
 
 SLICE = 0.025  # seconds that the kernel should run before it comes back to Python
 INDEX = 0xFFFFFFFF  # the bits of a state's number that are not its worker's
@@ -35,6 +39,7 @@ class KernelSearch(Search):
     def __init__(self, task: SearchTask) -> None:
         self.task, self.options, self.watchdog = task, task.options, task.watchdog
         self.driver = KernelDriver(task)
+        self.cache = self.driver.cache
         self.storage, self.cursor = self.driver.storage, self.driver.storage.cursor
         self.cursor["limit"] = min(self.options.max_states or MAX_STATES, MAX_STATES)
         self.cursor["max_depth"] = -1 if self.options.max_depth is None else self.options.max_depth
@@ -47,6 +52,7 @@ class KernelSearch(Search):
         self._witness_states: dict[str, int] = {}
         self._growth = Growth(task.steps.system, self.driver.codes)
         self._reductions = task.reductions.describe()  # a revision comes too late for these states
+        self._revisions = task.reductions.rules.revisions
         self._published = 0.0
 
     @abstractmethod
@@ -76,6 +82,7 @@ class KernelSearch(Search):
     def run(self, saved: SavedSearch | None = None) -> None:
         try:
             self.explore(saved)
+            self.review(is_last=True)
         except (Stopped, MemoryError):
             if not self.violation:
                 raise
@@ -90,7 +97,9 @@ class KernelSearch(Search):
 
     def contents(self) -> CheckpointContents | None:
         stores, assumptions = self.resume_points, self.task.reductions.assumptions
-        if not stores or assumptions.is_revised:
+        rules = self.task.reductions.rules
+        is_revised = assumptions.is_revised or rules.revisions != self._revisions
+        if not stores or is_revised or self.cache.is_outdated:
             return None
         found = dict(self._witness_states)
         return CheckpointContents(
@@ -99,6 +108,7 @@ class KernelSearch(Search):
             fair_actions=list(self.driver.cache.fair_actions),
             reductions=self._reductions,
             assumptions=assumptions.saved(),
+            rules=(rules.saved(), self.cache.saved()),
             initial=self.initial,
             witnesses={x: at for x, at in found.items() if at & INDEX < stores[at >> 32].count},
             parts=stores,
@@ -109,13 +119,14 @@ class KernelSearch(Search):
         driver, labels = self.driver, self.task.steps.labels
         fair_actions = saved.restore(driver.codes, labels, stores, self.watchdog.poll)
         driver.cache.fair_actions |= {each: number for number, each in enumerate(fair_actions)}
+        driver.cache.restore(saved.rules[1])
         self.initial = saved.initial
         for name, state in saved.witnesses.items():
             self._note_witness(name, state)
 
     def add_initial_states(self) -> None:
         """Stores them on this machine."""
-        states = initial_states(self.task.steps)
+        states = distinct_initial_states(self.task.steps, self.task.reductions.symmetry.roles)
         while not self.cursor["is_full"] and (
             some := list(itertools.islice(states, records.BATCH))
         ):
@@ -137,6 +148,13 @@ class KernelSearch(Search):
             raise self.too_deep()
         return depth == limit
 
+    def review(self, is_last: bool = False) -> None:
+        """Tests what the reductions assume, between two levels or at the end. May raise Unsound."""
+        if not self.violation and (is_last or self.task.reductions.rules.is_due(self.count())):
+            self._publish()
+            self.cache.review(self.count(), self.watchdog.statistics, is_last)
+            self.task.reductions.expect_sound()
+
     def take_stock(self) -> None:
         """Notes progress, violations and witnesses, and saves a checkpoint if one is due."""
         self._growth.note(self.count())
@@ -146,25 +164,39 @@ class KernelSearch(Search):
         rank, state = self.worst()
         beyond = records.AT_END if self.at_depth_limit else records.NO_VIOLATION
         if rank < (self.violation.rank if self.violation else beyond):
-            self.violation = ViolationFound(self._path(state), rank, on_step=rank >= records.AT_END)
+            path = self._path(state, ends_in_failure=rank >= records.IN_STEP)
+            self.violation = ViolationFound(path, rank, on_step=rank >= records.AT_END)
         for prop, state in zip(self.driver.cache.state_properties, self.reached(), strict=True):
             if state >= 0 and prop.name not in self.witnesses:
                 self._note_witness(prop.name, state)
         if (checkpoints := self.task.checkpoints) and checkpoints.is_due and not self.violation:
             with self.watchdog.steady():
                 checkpoints.save(self.contents())
+        if (effort := self.task.effort) and not self.violation:
+            used = self.count(), self.cache.evaluations, self.watchdog.seconds
+            if any(map(operator.gt, used, effort)):
+                raise TooLarge
 
     def _note_witness(self, name: str, state: int) -> None:
         self.witnesses[name], self._witness_states[name] = self._path(state), state
 
-    def _path(self, state: int) -> list[State]:
-        stored, reductions = self.stored_path(state), self.task.reductions
-        if not reductions.symmetry.roles:
-            return stored
-        return in_real_ids(self.task.steps, reductions, stored, self.driver.representative)
+    def _path(self, state: int, ends_in_failure: bool = False) -> list[State]:
+        try:
+            return Unfolding(self.task, self.driver).run(self.stored_path(state), ends_in_failure)
+        except Mismatch:
+            self.cache.expect_sound()  # a message that was dropped in error may be in the way
+            self.task.reductions.blame("a run did not replay")
+            raise
 
     def _publish(self) -> None:
-        visited, constrained, ends, stalls, counts = self.totals()
+        visited, constrained, ends, stalls, counts, applied = self.totals()
+        rules = self.task.reductions.rules
+        rules.found.applied = {
+            x.value: None for x, count in zip(Rule, applied, strict=False) if count
+        }
+        # A step that fired in an earlier search is real, though its messages may be dropped now.
+        labels = zip(self.task.steps.labels, counts[0::2], strict=False)
+        fired = (max(count, str(label) in rules.found.fired) for label, count in labels)
         self.watchdog.hint = self._growth.hint(self.watchdog.seconds)
         self.watchdog.statistics = SearchStatistics(
             states=visited if self.options.search == "bfs" else int(self.cursor["checked"]),
@@ -174,7 +206,8 @@ class KernelSearch(Search):
             ends=ends,
             stalls=stalls,
             evaluations=self.driver.cache.evaluations,
-            fired=tuple(counts[0::2]),
+            fired=tuple(map(int, fired)),
             cut_off=tuple(counts[1::2]),
             threads=self.driver.buffers.threads,
+            applied=tuple(applied),
         )

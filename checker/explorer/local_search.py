@@ -78,6 +78,7 @@ class LocalSearch(KernelSearch):
             self._visit(frontier)
             if storage.count == frontier.stop or self.violation:
                 return self.expect_all_stored()
+            self.review()
             frontier = Frontier(frontier.depth + 1, frontier.stop, storage.count, _NONE)
 
     def _depth_first(self) -> None:
@@ -89,6 +90,8 @@ class LocalSearch(KernelSearch):
             if not self.driver.has_misses:
                 self._adapt_chunk(started)
             self.take_stock()
+            if self.driver.has_misses:  # which, unlike the end of a time slice, repeats in each run
+                self.review()
         self.expect_all_stored()
         if self.options.max_depth is not None and not self.violation:
             self.depth = self.storage.deepest(0)  # shorter paths may have lowered it

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from checker.runs.results import BaseResult, Counterexample, Model, StepCount
 
@@ -13,6 +14,23 @@ class ReductionsUsed:
     symmetric: tuple[str, ...] = ()  # the roles of which one order of nodes stood for all
     asymmetric: Mapping[str, str] = field(default_factory=dict)  # why each other role is not
     skips_loss: bool = False  # no loss was stored, and any number of them is covered
+    rules: tuple[str, ...] = ()  # the reductions for messages and fields that saved anything
+    unused: Mapping[str, str] = field(default_factory=dict)  # what kept each other one from it
+    cleared: tuple[str, ...] = ()  # the dead fields, each with its condition
+
+    @classmethod
+    def read(cls, fields: Mapping[str, Any]) -> "ReductionsUsed":
+        """The reductions whose fields have been through JSON."""
+        tuples: Any = {name: tuple(x) if type(x) is list else x for name, x in fields.items()}
+        return cls(**tuples)
+
+
+@dataclass(frozen=True)
+class SafetySearch:
+    """A finished search for the safety properties alone, with reductions that the rest forbid."""
+
+    states: int
+    reductions: ReductionsUsed
 
 
 @dataclass(frozen=True)
@@ -62,3 +80,4 @@ class Result(BaseResult):
     uncalled: tuple[str, ...] = ()  # the methods that no step or property calls
     checkpoint: Checkpoint | None = None
     cluster: ClusterUse | None = None
+    safety: SafetySearch | None = None  # if there is one, the other fields tell of the next search

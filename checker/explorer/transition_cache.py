@@ -4,7 +4,7 @@ Each step and each property has a decision tree that branches on the slots that 
 branch of the code that reads something new gets a subtree of its own, so no entry is ever revised.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -22,9 +22,10 @@ from checker.explorer.tables.packed_view import CHANNELS_IN_USE, PackedView, Slo
 from checker.language.declare import LIVENESS, MethodKind
 from checker.language.errors import SpecError
 from checker.language.ids import Id
-from checker.language.network import Channel, FrozenEnvelope
-from checker.language.system import FAULT_BUDGETS, Property
+from checker.language.network import Channel, Contents, FrozenEnvelope, Offer
+from checker.language.system import FAULT_BUDGETS, LocalState, Property
 from checker.language.values import Frozen
+from checker.limits.watchdog import SearchStatistics
 from checker.semantics.faults import is_dropped
 from checker.semantics.reads import View
 from checker.semantics.runner import Effect
@@ -41,6 +42,16 @@ class _Tree(NamedTuple):
     evaluate: Callable[[PackedView, PackedView], int]  # from the state, and the one before
 
 
+class StepTree(NamedTuple):
+    """The steps that one decision tree is about."""
+
+    slot: int  # that of the node whose own steps they are, if they are
+    node: Id | None
+    taken: FrozenEnvelope | None
+    group: int  # its place in `Steps.groups`, if it has one
+    touched: set[int]  # gets every slot that the expansions of these steps depend on
+
+
 class _Branch(NamedTuple):
     """An inner node of a tree."""
 
@@ -52,17 +63,18 @@ class _Branch(NamedTuple):
 class TransitionCache:
     """The Python side of the kernel's tables. `records.py` draws what they hold."""
 
+    rules = 0  # the kernel's bits for the reductions that these tables are for
+
     def __init__(
-        self,
-        steps: Steps,
-        codes: InterningTables,
-        properties: Sequence[Property],
-        reductions: Reductions,
+        self, steps: Steps, properties: Sequence[Property], reductions: Reductions
     ) -> None:
         self.evaluations = 0
-        self._steps, self._system, self._codes = steps, steps.system, codes
+        self.is_outdated = False  # the search that has used it so far must start again
+        self._steps, self._system = steps, steps.system
+        self.codes = InterningTables(steps.system)
         self._reductions = reductions.all
-        self._signatures = Signatures(steps.system, codes, reductions.symmetry.roles)
+        compared = reductions.rules.found.compared if reductions.rules.on else ()
+        self._signatures = Signatures(steps.system, self.codes, reductions.symmetry.roles, compared)
         self._labels = {label: index for index, label in enumerate(steps.labels)}
         self.memo = Memo()
         self._branches: dict[int, _Branch] = {}
@@ -71,14 +83,16 @@ class TransitionCache:
         self._moved: set[int] = set()  # roots that a miss may have reported with another read
         self.groups = TransitionGroups()
         self._touched: dict[Channel, set[int]] = {}
+        self._channels = 0  # that are in the groups
         self._offers = Rows(records.OFFER)
         self._moves = Rows(records.MOVE)
         self._operations = Rows(records.OPERATION)
         self._arrival_roots: dict[FrozenEnvelope, int] = {}
-        self._send_roots: dict[FrozenEnvelope, int] = {}
+        self._sends: dict[FrozenEnvelope, tuple[int, ...]] = {}
+        self._operation_lists: dict[tuple[tuple[int, ...], ...], int] = {}
         self._lists: dict[int, Callable[[int, int], int]] = {}  # roots about one channel alone
         self.fair_actions: dict[FairAction | None, int] = {None: 0}
-        self._loss_root = self._step_root(CONSTANT, steps.loss, None, None, set())
+        self._loss_root = self._step_root(StepTree(CONSTANT, None, None, -1, set()), steps.loss)
         self._add_step_groups()
         self.liveness = [prop for prop in properties if prop.method.kind in LIVENESS]
         self.state_properties = [prop for prop in properties if prop.method.kind in _ON_STATES]
@@ -97,7 +111,7 @@ class TransitionCache:
         return records.Tables(
             layout.slots,
             branches,
-            self._codes.views,
+            self.codes.views,
             self.memo.array(),
             *self.groups.arrays(layout),
             self._offers.array(),
@@ -113,20 +127,45 @@ class TransitionCache:
 
     def fill(self, branch: int, value: int, row: list[int], row_before: list[int]) -> None:
         """Adds the entry that the kernel missed, unless an earlier miss has just added it."""
-        answer = self._signatures.answer if branch >= records.SWAPS else self._lists.get(branch)
-        known = self.memo.fresh(branch, value)
+        answer, known = self._answerer(branch), self.memo.fresh(branch, value)
         if answer is None and (known is None or known >= 0 or branch in self._moved):
             self._extend(branch, row, row_before)
         elif answer and known is None:
             self.evaluations += 1
             self.memo.add(branch, value, records.leaf(answer(branch, value)))
 
+    def reuse(self) -> None:
+        """Prepares for another search."""
+        self.codes.has_grown, self.is_outdated, self.memo.journal = True, False, None
+        self.property_rows["found"] = -1
+
+    def review(self, states: int, statistics: SearchStatistics, is_last: bool) -> None:
+        """Tests what the tables assume, from time to time and at the end. May raise Unsound."""
+
+    def expect_sound(self) -> None:
+        """Raises Unsound if some entry has turned out to be wrong, once it has been put right."""
+
+    def saved(self) -> Frozen:
+        """What `review` must know of the search so far, for a checkpoint."""
+        return None
+
+    def restore(self, saved: Frozen) -> None:
+        """Takes up what `saved` gave."""
+
+    def _answerer(self, branch: int) -> Callable[[int, int], int] | None:
+        """What works out the entries of a branch that needs no state, if this is one."""
+        return self._signatures.answer if branch >= records.SWAPS else self._lists.get(branch)
+
+    def _view(
+        self, row: list[int], reads: dict[SlotRead, None], before: int, slot: int
+    ) -> PackedView:
+        return PackedView(self.codes, row, reads, before, slot)
+
     def _extend(self, branch: int, row: list[int], row_before: list[int]) -> None:
         """Extends a tree from a miss down to a leaf, by the reads that its code makes."""
         tree = self._branches[branch].tree
         reads: dict[SlotRead, None] = {}
-        state = PackedView(self._codes, row, reads, 0, tree.slot)
-        views = state, PackedView(self._codes, row_before, reads, 1, tree.slot)
+        views = self._view(row, reads, 0, tree.slot), self._view(row_before, reads, 1, tree.slot)
         while True:  # an earlier miss of this round may have led some or all of the way
             slot, view, before = self._branches[branch].read
             value = views[before].value(slot, view)
@@ -136,7 +175,7 @@ class TransitionCache:
             if child < 0:
                 return
             branch = child
-        channels = len(self._codes.channels)  # as the code sees it, before its own sends add any
+        channels = len(self.codes.channels)  # as the code sees it, before its own sends add any
         answer = tree.evaluate(*views)
         self.evaluations += 1
         if CHANNELS_IN_USE in reads:
@@ -193,118 +232,138 @@ class TransitionCache:
         return np.array(roots, np.int64)
 
     def _property_root(self, prop: Property) -> int:
-        def evaluate(state: PackedView, before: PackedView) -> int:
-            value = self._steps.runner.evaluate(prop, state, before)
-            if prop.method.kind in _ON_STATES:
-                self.groups.read_by_properties.update(state.slots())
-            if isinstance(value, SpecError):
-                return records.BROKEN
-            if isinstance(value, tuple):
-                trigger, goal = value
-                return (records.TRIGGER if trigger else 0) | (records.GOAL if goal else 0)
-            if not value:
-                return records.NO
-            return records.GOAL if prop.method.kind in LIVENESS else records.YES
+        return self._root(CONSTANT, partial(self._evaluate, prop))
 
-        return self._root(CONSTANT, evaluate)
+    def _evaluate(self, prop: Property, state: PackedView, before: PackedView) -> int:
+        value = self._steps.runner.evaluate(prop, state, before)
+        if prop.method.kind in _ON_STATES:
+            self.groups.read_by_properties.update(state.slots())
+        if isinstance(value, SpecError):
+            return records.BROKEN
+        if isinstance(value, tuple):
+            trigger, goal = value
+            return (records.TRIGGER if trigger else 0) | (records.GOAL if goal else 0)
+        if not value:
+            return records.NO
+        return records.GOAL if prop.method.kind in LIVENESS else records.YES
 
-    def _step_root(
-        self,
-        slot: int,
-        enabled: Callable[[View], list[LabelledEffect]],
-        node: Id | None,
-        taken: FrozenEnvelope | None,
-        touched: set[int],
-    ) -> int:
-        """The tree of some steps. `touched` gets every slot that they are seen to read or write."""
-
+    def _step_root(self, tree: StepTree, enabled: Callable[[View], list[LabelledEffect]]) -> int:
         def evaluate(state: PackedView, _: PackedView) -> int:
-            effects, rows, numbers = enabled(state), [], self.fair_actions
+            effects = enabled(state)
             for reduction in self._reductions:
                 effects = reduction.effects(effects)
-            for label, effect in effects:
-                number = numbers.setdefault(fair_action_of(label, node, taken), len(numbers))
-                rows.append((self._labels[label], number, *self._compile(effect, state, touched)))
-            touched.update(state.slots())
-            return self._moves.link(rows)
+            return self._moves_of(tree, effects, state)
 
-        return self._root(slot, evaluate)
+        return self._root(tree.slot, evaluate)
 
     def _add_step_groups(self) -> None:
         """Adds the steps that need no message, which are on offer in every state."""
-        for number, group in enumerate(self._steps.groups, len(self._system.ids)):
-            slot = CONSTANT
+        for index, group in enumerate(self._steps.groups):
+            number, slot = len(self._system.ids) + index, CONSTANT
             if group.node and group.is_local:
                 number = group.node._component
-                slot = self._codes.component_slot(number)
-            touched = {slot}
-            root = self._step_root(slot, group.enabled, group.node, None, touched)
-            self.groups.add(number, -1, (CONSTANT, 0, self._offers.link([(root, 0)])), touched)
+                slot = self.codes.component_slot(number)
+            tree = StepTree(slot, group.node, None, index, {slot})
+            offers = self._offers.link([(self._step_root(tree, group.enabled), 0, 0, 0)])
+            self.groups.add(number, -1, (CONSTANT, 0, offers, slot), tree.touched)
 
     def _add_channels(self) -> None:
         """Adds each channel that has come into use to the transition group of its receiver."""
-        codes, loss = self._codes, self._codes.budget_slot(FAULT_BUDGETS.index("loss"))
-        for (sender, to), slot in list(codes.channels.items())[len(self._touched) :]:
-            touched = self._touched[sender, to] = {slot, codes.component_slot(to), loss}
-            row = slot, self._list_root(slot, partial(self._offer, (sender, to))), 0
+        codes, loss = self.codes, self.codes.budget_slot(FAULT_BUDGETS.index("loss"))
+        for (sender, to), slot in list(codes.channels.items())[self._channels :]:
+            node, touched = codes.component_slot(to), self._touched.setdefault((sender, to), set())
+            touched |= {slot, node, loss}
+            row = slot, self._list_root(slot, partial(self._offer, (sender, to))), 0, node
             self.groups.add(to, sender, row, touched)
+            self._channels += 1
 
     def _offer(self, channel: Channel, _: int, number: int) -> int:
-        slot, rows = self._codes.channel_slot(channel), []
-        contents = self._codes.slots[slot].values[number]
+        slot, rows = self.codes.channel_slot(channel), []
+        for message, rest, is_lost in self._offers_of(self.codes.slots[slot].values[number]):
+            envelope = FrozenEnvelope(*channel, message)
+            root = self._loss_root if is_lost else self._arrival_root(envelope)
+            rows.append((root, self.codes.number(slot, rest), 0, 0))
+        return self._offers.link(rows)
+
+    def _offers_of(self, contents: Contents) -> list[Offer]:
         offers = self._system.network.offers(contents, self._system.values["loss"] > 0)
         for reduction in self._reductions:
             offers = reduction.offers(contents, offers)
-        for message, rest, is_lost in offers:
-            envelope = FrozenEnvelope(*channel, message)
-            root = self._loss_root if is_lost else self._arrival_root(envelope)
-            rows.append((root, self._codes.number(slot, rest)))
-        return self._offers.link(rows)
+        return offers
 
     def _arrival_root(self, envelope: FrozenEnvelope) -> int:
         if envelope not in self._arrival_roots:
-            enabled = partial(self._steps.arrival, envelope)
-            slot, node = self._codes.component_slot(envelope.to), self._system.ids[envelope.to]
-            touched = self._touched[envelope.channel]
-            self._arrival_roots[envelope] = self._step_root(slot, enabled, node, envelope, touched)
+            slot, node = self.codes.component_slot(envelope.to), self._system.ids[envelope.to]
+            tree = StepTree(
+                slot, node, envelope, -1, self._touched.setdefault(envelope.channel, set())
+            )
+            self._arrival_roots[envelope] = self._step_root(
+                tree, partial(self._steps.arrival, envelope)
+            )
         return self._arrival_roots[envelope]
 
-    def _send_root(self, send: FrozenEnvelope, slot: int) -> int:
-        codes, system = self._codes, self._system
+    def _moves_of(self, tree: StepTree, effects: list[LabelledEffect], state: PackedView) -> int:
+        """Adds a move for each effect: a slot, its new value, and the other operations."""
+        codes, rows, numbers = self.codes, [], self.fair_actions
+        for label, effect in effects:
+            number = numbers.setdefault(fair_action_of(label, tree.node, tree.taken), len(numbers))
+            sets = [
+                (slot := codes.component_slot(component), codes.number(slot, local_state))
+                for component, local_state in self._local_states_after(effect, state).items()
+            ]
+            operations = self._operations_of(effect, sets[1:], state)
+            tree.touched.update(each[1] for each in operations)
+            first = sets[0] if sets else (CONSTANT, 0)
+            rows.append((self._labels[label], number, *first, self._operation_list(operations), 0))
+        tree.touched.update(state.slots())
+        return self._moves.link(rows)
 
-        def evaluate(_: int, number: int) -> int:
-            contents = codes.slots[slot].values[number]
-            after = system.network.put(contents, send.message, system.capacity)
-            return records.FULL if after is None else codes.number(slot, after)
-
-        if send not in self._send_roots:
-            self._send_roots[send] = self._list_root(slot, evaluate)
-        return self._send_roots[send]
-
-    def _compile(
-        self, effect: Effect, state: PackedView, touched: set[int]
-    ) -> tuple[int, int, int]:
-        """An effect as a move of the kernel: a slot, its new value, and the other operations.
-
-        Spending comes first: a step that no budget allows cannot fail either.
-        """
-        codes, totals = self._codes, self._system.budgets
-        rows = [(records.SPEND, codes.budget_slot(each), totals[each]) for each in effect.spends]
-        if effect.error:
-            rows.append((records.FAIL, CONSTANT, 0))
-        changed: dict[int, list[Frozen]] = {}  # local states, by their slots
+    def _local_states_after(self, effect: Effect, state: PackedView) -> dict[int, LocalState]:
+        """The local states that an effect writes to, by their components."""
+        changed: dict[int, list[Frozen]] = {}
         for component, index, value in effect.writes:
-            if (slot := codes.component_slot(component)) not in changed:
-                changed[slot] = list(state.local_state(component))
-            changed[slot][index] = value
-        sets = [(slot, codes.number(slot, tuple(fields))) for slot, fields in changed.items()]
-        rows += [(records.SET, *each) for each in sets[1:]]
+            if component not in changed:
+                changed[component] = list(state.local_state(component))
+            changed[component][index] = value
+        return {component: tuple(fields) for component, fields in changed.items()}
+
+    def _operations_of(
+        self, effect: Effect, sets: Iterable[tuple[int, int]], state: PackedView
+    ) -> list[tuple[int, ...]]:
+        """Spending comes first: a step that no budget allows cannot fail either."""
+        codes, totals = self.codes, self._system.budgets
+        rows: list[tuple[int, ...]] = [
+            (records.SPEND, codes.budget_slot(each), totals[each], 0, 0) for each in effect.spends
+        ]
+        if effect.error:
+            rows.append((records.FAIL, CONSTANT, 0, 0, 0))
+        rows += [(records.SET, slot, value, 0, 0) for slot, value in sets]
         for send in effect.sends:
             if not is_dropped(self._system, state, send):
-                slot = codes.channel_slot(send.channel)
-                rows.append((records.SEND, slot, self._send_root(send, slot)))
+                if (row := self._sends.get(send)) is None:
+                    row = self._sends[send] = self._send_operation(send)
+                rows.append(row)
             elif self._system.network.keeps_order:  # the messages ahead of it are dropped too
-                slot = codes.channel_slot(send.channel)
-                rows.append((records.SET, slot, codes.number(slot, ())))
-        touched.update(slot for _, slot, _ in rows)
-        return (*(sets[0] if sets else (CONSTANT, 0)), self._operations.link(rows))
+                rows.append((records.SET, codes.channel_slot(send.channel), 0, 0, 0))
+        return rows
+
+    def _operation_list(self, rows: list[tuple[int, ...]]) -> int:
+        """The head of a list of these operations. Equal lists have the same head."""
+        if (key := tuple(rows)) not in self._operation_lists:
+            self._operation_lists[key] = self._operations.link(rows)
+        return self._operation_lists[key]
+
+    def _send_operation(self, send: FrozenEnvelope) -> tuple[int, ...]:
+        slot = self.codes.channel_slot(send.channel)
+        return (
+            records.SEND,
+            slot,
+            self._list_root(slot, partial(self._after_send, send, slot)),
+            0,
+            0,
+        )
+
+    def _after_send(self, send: FrozenEnvelope, slot: int, _: int, number: int) -> int:
+        contents = self.codes.slots[slot].values[number]
+        after = self._system.network.put(contents, send.message, self._system.capacity)
+        return records.FULL if after is None else self.codes.number(slot, after)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from checker.explorer.reductions.select import Reductions
-from checker.explorer.result import Result
+from checker.explorer.result import Result, SafetySearch
 from checker.language.declare import LIVENESS, MethodKind
 from checker.language.system import Property
 from checker.limits.options import Options
@@ -47,6 +47,15 @@ class Confirmed:
     violations: list[Violation] = field(default_factory=list)
     witnesses: dict[str, Run] = field(default_factory=dict)
     liveness: dict[str, tuple[Verdict, str | None]] = field(default_factory=dict)
+    safety: SafetySearch | None = None
+    is_idle: bool = False  # that search took no step but faults
+
+
+def is_idle(steps: Steps, statistics: SearchStatistics) -> bool:
+    """Whether the spec has steps of its own, and a search has taken none of them."""
+    counts = zip(steps.labels, statistics.fired, strict=False)
+    own = [fired for label, fired in counts if label.kind not in FAULTS]
+    return bool(own) and not any(own)
 
 
 def conclude(
@@ -62,13 +71,12 @@ def conclude(
     # There are no counts if the search never began.
     counts = zip(steps.labels, statistics.fired, statistics.cut_off, strict=False)
     step_counts = tuple(step_count(*each) for each in counts)
-    own = [step.fired for step in step_counts if step.kind not in FAULTS]
-    is_idle = found.complete and bool(own) and not any(own)
+    idle = found.is_idle or (found.complete and is_idle(steps, statistics))
     properties = tuple(
-        _judge(prop, found, statistics, is_idle) for prop in {c.name: c for c in checked}.values()
+        _judge(prop, found, statistics, idle) for prop in {c.name: c for c in checked}.values()
     )
     doubts = list(reductions.assumptions.doubts)
-    if found.complete and doubts:
+    if (found.complete or found.safety) and doubts:
         found = replace(found, reason=found.reason or doubts[0])
         properties = tuple(map(_unaudited, properties))
     counterexample = _counterexample(properties, found.violations)
@@ -106,6 +114,7 @@ def conclude(
         threads=statistics.threads,
         reductions=reductions.describe(),
         advice=found.advice,
+        safety=found.safety,
         description=steps.system.description,
         bug_description=bug.description if bug else "",
     )
@@ -121,7 +130,7 @@ def _judge(
         verdict, note = found.liveness.get(prop.name, (Verdict.INCONCLUSIVE, None))
     elif run:
         verdict = Verdict.HOLDS
-    elif not found.complete:
+    elif not found.complete and (not found.safety or kind is MethodKind.PROPER_END):
         verdict = Verdict.INCONCLUSIVE
     elif kind is MethodKind.PROPER_END and (statistics.stalls or statistics.constrained):
         verdict = Verdict.HOLDS if statistics.ends else Verdict.INCONCLUSIVE

@@ -178,3 +178,4 @@ class SearchStatistics(NamedTuple):
     fired: tuple[int, ...] = ()
     cut_off: tuple[int, ...] = ()
     threads: int = 1
+    applied: tuple[int, ...] = ()  # for each reduction for messages, the states where it applied

@@ -1,8 +1,8 @@
 """The text report of `check`, and the tables that the HTML report shares with it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from checker.explorer.result import Checkpoint, ClusterUse, ReductionsUsed, Result
+from checker.explorer.result import Checkpoint, ClusterUse, ReductionsUsed, Result, SafetySearch
 from checker.language.network import NETWORKS
 from checker.language.show import printable, show
 from checker.limits.options import show_size
@@ -47,7 +47,7 @@ def coverage(result: Result) -> Table:
     order = {"bfs": "breadth first", "dfs": "depth first"}[result.search]
     never = [step.name for step in result.steps if not step.fired] if result.complete else []
     blocked = f"{plural(result.stalls, 'state')} where only a bound stops the run"
-    rows = {
+    rows: dict[str, str | Sequence[str]] = {
         "Nodes": ", ".join(f"{name} {size}" for name, size in model.roles.items()),
         "Parameters": ", ".join(f"{name} {show(v)}" for name, v in model.parameters.items()),
         "Network": model.network,
@@ -58,15 +58,19 @@ def coverage(result: Result) -> Table:
         "Blocked": blocked if result.complete and result.stalls else "",
         "Never fired": ", ".join(never),
         "Never called": ", ".join(map(printable, result.uncalled)),
+        "Safety": _safety(result.safety) if result.safety else "",
         "Reductions": "; ".join(_reductions(result.reductions)),
         "No symmetry": "; ".join(f"{x}: {why}" for x, why in result.reductions.asymmetric.items()),
+        "Cleared": result.reductions.cleared,
+        "Not used": list(_unused(result.reductions)),
         "States": f"{result.states:,} ({extent})",
         "Search": f"{order}, {plural(result.transitions, 'step')}, depth {result.depth:,}, "
         f"{result.seconds:.1f} s, {show_size(result.memory)}, {plural(result.threads, 'thread')}",
         "Cluster": _cluster(result.cluster) if result.cluster else "",
         "Checkpoint": "; ".join(_checkpoint(result.checkpoint)) if result.checkpoint else "",
     }
-    return Table([row for row in rows.items() if row[1]])
+    lines = {name: [cell] if isinstance(cell, str) else cell for name, cell in rows.items() if cell}
+    return Table([("" if at else name, x) for name in lines for at, x in enumerate(lines[name])])
 
 
 def _cluster(use: ClusterUse) -> str:
@@ -88,6 +92,19 @@ def _reductions(used: ReductionsUsed) -> Iterator[str]:
         yield f"symmetry of {', '.join(used.symmetric)}"
     if used.skips_loss:
         yield "loss is skipped, as no property can see it"
+    if used.rules:
+        yield ", ".join(used.rules)
+
+
+def _unused(used: ReductionsUsed) -> Iterator[str]:
+    """Yield each reason for which some rule was not used, after the rules that it kept out."""
+    for reason in dict.fromkeys(used.unused.values()):
+        yield f"{', '.join(x for x, why in used.unused.items() if why == reason)}: {reason}"
+
+
+def _safety(search: SafetySearch) -> str:
+    reductions = "; ".join(_reductions(search.reductions)) or "no reduction"
+    return f"{plural(search.states, 'state')} in a search of its own, with {reductions}"
 
 
 def faults(model: Model, skips_loss: bool = False) -> Iterator[str]:

@@ -49,8 +49,7 @@ def summary(result: Result | Simulation, found: Counterexample) -> str:
     if found.is_deadlock:
         return f"Deadlock {when}: {who}."
     where = f" at {found.node}" if found.node else ""
-    is_shortest = isinstance(result, Result) and result.search == "bfs"
-    shortest = ", and no shorter run breaks it" if is_shortest and found.steps else ""
+    shortest = ", and no shorter run breaks it" if found.is_shortest and found.steps else ""
     return f"{found.property} fails{where} {when}{shortest}."
 
 

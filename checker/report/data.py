@@ -24,6 +24,7 @@ def of_check(result: Result) -> dict[str, Any]:
     return _explored(result) | {
         "model": _fields(result.model),
         "reductions": _fields(result.reductions),
+        "safety": result.safety and dataclasses.asdict(result.safety),
         "checkpoint": result.checkpoint and _fields(result.checkpoint),
         "cluster": result.cluster and _fields(result.cluster),
         "advice": list(result.advice),

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from checker.runs.slicing import backward_slice, footprints, slice_of_waiting
 from checker.runs.snapshots import envelope
 from checker.runs.values_read import values_read
 from checker.semantics.runner import Runner
-from checker.semantics.states import State, Transition, initial_states, is_terminal, transitions
+from checker.semantics.states import State, Transition, is_initial, is_terminal, transitions
 from checker.semantics.steps import FairAction, Steps
 
 
@@ -24,6 +25,9 @@ class Violation(NamedTuple):
 
     names: set[str]  # of all the properties that the run breaks
     counterexample: Counterexample
+
+    def marked_shortest(self) -> "Violation":
+        return Violation(self.names, replace(self.counterexample, is_shortest=True))
 
 
 class Replay:
@@ -41,7 +45,7 @@ class Replay:
     ) -> "Replay":
         """The run through these states. Raises Mismatch if there is none."""
         steps = Steps(Runner(system))
-        if states[0] not in initial_states(steps):
+        if not is_initial(steps, states[0]):
             raise mismatch("its first state is not an initial state")
         wanted = itertools.chain(fair_actions, itertools.repeat(None))
         return cls(steps, states[0], list(map(partial(_link, steps), states, states[1:], wanted)))

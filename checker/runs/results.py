@@ -87,6 +87,7 @@ class Counterexample(Run):
     reads: tuple[Reading, ...] = ()  # what the property read where it failed
     causes: tuple[int, ...] = ()  # the indexes of the steps that the failure depends on
     shrunk_from: int | None = None  # the length of the run that the search found, if it was longer
+    is_shortest: bool = False  # a search has shown that no shorter run breaks the property
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from checker.language.ids import Id
-from checker.language.network import Contents
+from checker.language.network import Contents, FrozenEnvelope
 from checker.language.system import LocalState, System
 from checker.language.values import Frozen
+from checker.semantics.call import Write
+from checker.semantics.runner import Effect
 from checker.semantics.states import State
 
 
@@ -17,6 +19,11 @@ class Permutation:
 
     def __init__(self, system: System, moves: Mapping[Id, Id]) -> None:
         self._system, self._moves = system, moves
+        self._images: dict[Frozen, Frozen] = {}  # of the parts of values, which recur
+        self._envelopes: dict[FrozenEnvelope, FrozenEnvelope] = {}
+
+    def inverse(self) -> "Permutation":
+        return Permutation(self._system, {image: id for id, image in self._moves.items()})
 
     def component(self, component: int) -> int:
         ids = self._system.ids
@@ -27,7 +34,10 @@ class Permutation:
     def value(self, frozen: Frozen) -> Frozen:
         kind = type(frozen)
         if kind is tuple or kind is frozenset:
-            return kind(map(self.value, frozen))
+            image = self._images.get(frozen)
+            if image is None:
+                image = self._images[frozen] = kind(map(self.value, frozen))
+            return image
         return self._moves.get(frozen, frozen) if kind is Id else frozen
 
     def local_state(self, component: int, local_state: LocalState) -> LocalState:
@@ -41,6 +51,24 @@ class Permutation:
 
     def contents(self, contents: Contents) -> Contents:
         return self._system.network.contents(map(self.value, contents))
+
+    def envelope(self, envelope: FrozenEnvelope) -> FrozenEnvelope:
+        image = self._envelopes.get(envelope)
+        if image is None:
+            sender, to = map(self.component, envelope.channel)
+            image = self._envelopes[envelope] = FrozenEnvelope(
+                sender, to, self.value(envelope.message)
+            )
+        return image
+
+    def effect(self, effect: Effect) -> Effect:
+        """The image of what an effect does. Its choices are left out."""
+        writes = [
+            Write(self.component(at), index, self.local_state(at, (value,))[0])
+            for at, index, value in effect.writes
+        ]
+        sends = tuple(map(self.envelope, effect.sends))
+        return Effect(tuple(writes), sends, effect.spends, error=effect.error)
 
     def state(self, state: State) -> State:
         move = self.component

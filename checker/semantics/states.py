@@ -1,6 +1,6 @@
 """Whole states and the transitions between them, in plain Python."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from checker.language.declare import MethodKind
@@ -135,8 +135,14 @@ def setup_steps(system: System) -> list[tuple[Method, Id | None]]:
     return setup
 
 
-def initial_states(steps: Steps) -> Iterator[State]:
-    """Yields the states that the @initial steps can lead to. A state may come twice."""
+def initial_states(
+    steps: Steps, is_wanted: Callable[[State, int, Sequence[Id]], bool] | None = None
+) -> Iterator[State]:
+    """Yields the states that the @initial steps can lead to. A state may come twice.
+
+    After a step with several effects, `is_wanted` says which to take further. It is given the
+    state so far, the number of steps taken, and the nodes that have taken all of theirs.
+    """
     system = steps.system
     setup = setup_steps(system)
     stack, found = [(blank_state(system), 0)], False
@@ -149,11 +155,33 @@ def initial_states(steps: Steps) -> Iterator[State]:
         else:
             method, node = setup[done]
             effects = steps.runner.effects(state, method, node)
-            stack += [(set_up(system, state, each, method), done + 1) for each in effects[::-1]]
+            targets = [set_up(system, state, each, method) for each in effects]
+            if is_wanted and len(targets) > 1:
+                waiting = {node for _, node in setup[done + 1 :]}
+                ready = [id for id in system.ids if id not in waiting]
+                targets = [each for each in targets if is_wanted(each, done + 1, ready)]
+            stack += [(each, done + 1) for each in targets[::-1]]
     if not found:
         message = "There is no initial state: the @initial steps rule them all out."
         first, _ = setup[0]
-        raise SpecError(message, first.location)
+        raise _NoInitialState(message, first.location)
+
+
+def is_initial(steps: Steps, state: State) -> bool:
+    """Whether this is an initial state. It is quick even if there are very many."""
+
+    def agrees(partial: State, _: int, ready: Sequence[Id]) -> bool:
+        components = (id._component for id in ready)
+        return all(partial.local_states[at] == state.local_states[at] for at in components)
+
+    try:
+        return state in initial_states(steps, agrees)
+    except _NoInitialState:
+        return False
+
+
+class _NoInitialState(SpecError):
+    """The @initial steps lead to no state."""
 
 
 def set_up(system: System, state: State, effect: Effect, method: Method) -> State:

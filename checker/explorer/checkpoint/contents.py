@@ -53,6 +53,7 @@ class CheckpointContents:
     fair_actions: Sequence[FairAction | None]
     reductions: ReductionsUsed
     assumptions: Frozen  # what the audits have found
+    rules: Frozen  # what the reductions for messages have found, and what their tables assume
     initial: int  # states
     witnesses: Mapping[str, int]  # a state for each, with its part above the low 32 bits
     parts: Sequence[SavedStore]
@@ -61,7 +62,9 @@ class CheckpointContents:
     def states(self) -> int:
         return sum(part.count for part in self.parts)
 
-    def pieces(self, identity: Mapping[str, Any], codec: ValueCodec) -> Iterator[bytes]:
+    def pieces(
+        self, identity: Mapping[str, Any], codec: ValueCodec, stage: Frozen
+    ) -> Iterator[bytes]:
         slots = list(self.codes.slots)
         header = {
             "binding": identity,
@@ -70,6 +73,8 @@ class CheckpointContents:
             "witnesses": self.witnesses,
             "reductions": asdict(self.reductions),
             "assumptions": codec.dumps(self.assumptions).decode(),
+            "rules": codec.dumps(self.rules).decode(),
+            "stage": codec.dumps(stage).decode(),
             "labels": list(map(_name, self.labels)),
             "channels": list(
                 map(self.codes.channel_at, range(self.codes.first_channel, len(slots)))
@@ -101,8 +106,10 @@ class SavedSearch:
         self.states: int = header["states"]
         self.initial: int = header["initial"]
         self.witnesses: dict[str, int] = header["witnesses"]
-        self.reductions = ReductionsUsed(**header["reductions"])
+        self.reductions = ReductionsUsed.read(header["reductions"])
         self.assumptions: Frozen = codec.loads(header.get("assumptions", "null"))  # from format 2
+        self.rules: Frozen = codec.loads(header.get("rules", "[null,null]"))  # both from format 3
+        self.stage: Frozen = codec.loads(header.get("stage", "null"))
 
     def restore(
         self,

@@ -1,6 +1,6 @@
 """The envelope of a checkpoint: its version, its checksum, and a write that is all or nothing.
 
-protocol-checker checkpoint 2 \\n | the contents | the SHA-256 of all that came before
+protocol-checker checkpoint 3 \\n | the contents | the SHA-256 of all that came before
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from checker.files import replace_atomically
 
-VERSION = 2  # which only adds to the header of format 1
+VERSION = 3  # each has only added to the headers of the one before
 _TITLE = b"protocol-checker checkpoint "
 _DIGEST, _CHUNK = 32, 1 << 22
 

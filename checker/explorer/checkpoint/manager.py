@@ -16,6 +16,7 @@ from checker.explorer.checkpoint.identity import mismatches
 from checker.explorer.result import Checkpoint
 from checker.files import AnyPath
 from checker.language.errors import Location, SpecError
+from checker.language.values import Frozen
 from checker.limits.interrupts import Stopped, stopping_gently
 from checker.limits.options import expect_seconds
 from checker.limits.watchdog import Watchdog
@@ -31,6 +32,7 @@ class CheckpointManager:
         self, folder: AnyPath, interval: float | None, files: contextlib.ExitStack
     ) -> None:
         self.status = Checkpoint(os.fspath(folder))
+        self.stage: Frozen = None  # which of a check's searches is running, and what came before
         self._path, self._interval, self._files = Path(folder, "checkpoint"), interval, files
         self._due = time.monotonic() + (interval or INTERVAL)
 
@@ -72,7 +74,7 @@ class CheckpointManager:
         self._audit()
         started, problem = time.monotonic(), None
         try:
-            file.write(self._path, contents.pieces(self._identity, self._codec))
+            file.write(self._path, contents.pieces(self._identity, self._codec, self.stage))
             self.status = replace(self.status, saved=contents.states)
         except OSError as error:
             problem = error.strerror or str(error)

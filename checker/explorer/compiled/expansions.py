@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from checker.explorer.compiled.instructions import i64, store_word
-from checker.explorer.compiled.jit import Record, inlined
+from checker.explorer.compiled.jit import Array, Record, inlined
 from checker.explorer.compiled.records import (
     BLOCKED,
     DONE,
@@ -32,7 +32,7 @@ from checker.explorer.compiled.records import (
     Store,
     Tables,
 )
-from checker.explorer.compiled.trees import look_up, walk
+from checker.explorer.compiled.trees import first_offer, look_up, walk
 from checker.explorer.compiled.words import (
     GOLDEN,
     HALF,
@@ -49,46 +49,54 @@ _GROUP_SALT = 0x2545F4914F6CDD1D
 
 
 @inlined
-def _bits(tables: Tables, store: Store, group: int, row: int, word: int) -> int:
-    bits: int = store.words[u64(row + word)] & tables.masks[u64(group * store.width + word)]
+def _bits(tables: Tables, store: Store, group: int, words: Array, row: int, word: int) -> int:
+    bits: int = words[u64(row + word)] & tables.masks[u64(group * store.width + word)]
     return bits
 
 
 @inlined
-def place_of(tables: Tables, store: Store, scratch: Scratch, group: int, row: int) -> Any:
-    mixed = mix(_bits(tables, store, group, row, 0) + group * _GROUP_SALT)
+def place_of(
+    tables: Tables, store: Store, scratch: Scratch, group: int, words: Array, row: int
+) -> Any:
+    mixed = mix(_bits(tables, store, group, words, row, 0) + group * _GROUP_SALT)
     if store.width > 1:
-        mixed = mix(i64(mixed) ^ _bits(tables, store, group, row, 1))
+        mixed = mix(i64(mixed) ^ _bits(tables, store, group, words, row, 1))
         for word in range(2, store.width):
-            mixed = mix(i64(mixed) ^ _bits(tables, store, group, row, word))
+            mixed = mix(i64(mixed) ^ _bits(tables, store, group, words, row, word))
     return mixed * GOLDEN >> HALF & np.uint64(len(scratch.places) - 1)
 
 
 @inlined
 def is_expansion(
-    tables: Tables, store: Store, scratch: Scratch, at: int, group: int, row: int
+    tables: Tables, store: Store, scratch: Scratch, at: int, group: int, words: Array, row: int
 ) -> bool:
     """Whether this is the group's expansion for the current state. Place 0 has no owner."""
     expansions = scratch.expansions
     difference = expansions[u64(at + OWNER)] ^ group + 1
-    difference |= expansions[u64(at + HEAD)] ^ _bits(tables, store, group, row, 0)
+    difference |= expansions[u64(at + HEAD)] ^ _bits(tables, store, group, words, row, 0)
     if store.width > 1:
-        difference |= expansions[u64(at + HEAD + 1)] ^ _bits(tables, store, group, row, 1)
+        difference |= expansions[u64(at + HEAD + 1)] ^ _bits(tables, store, group, words, row, 1)
         word = 2
         while word < store.width and not difference:
-            difference = expansions[u64(at + HEAD + word)] ^ _bits(tables, store, group, row, word)
+            difference = expansions[u64(at + HEAD + word)] ^ _bits(
+                tables, store, group, words, row, word
+            )
             word += 1
     return bool(difference == 0)
 
 
 @inlined
-def open_expansion(tables: Tables, store: Store, scratch: Scratch, group: int, row: int) -> int:
+def open_expansion(
+    tables: Tables, store: Store, scratch: Scratch, group: int, words: Array, row: int
+) -> int:
     """Begins an expansion, and returns its place. It is kept once `expansions_end` passes it."""
     at: int = max(scratch.counters[0].expansions_end + 1, HEAD)
     for word in range(HEAD):
         scratch.expansions[u64(at + word)] = group + 1 if word == OWNER else 0
     for word in range(store.width):
-        store_word(scratch.expansions, at + HEAD + word, _bits(tables, store, group, row, word), 0)
+        store_word(
+            scratch.expansions, at + HEAD + word, _bits(tables, store, group, words, row, word), 0
+        )
     return at
 
 
@@ -118,29 +126,34 @@ def begin_state(tables: Tables, store: Store, scratch: Scratch) -> None:
 
 
 @inlined
-def apply_operations(
-    tables: Tables, store: Store, scratch: Scratch, first: int, to: int, row: int
+def apply_operation(
+    tables: Tables, scratch: Scratch, operation: Record, words: Array, to: int
 ) -> int:
-    """Carry out a move's operations on the copy of the state at `to` in the expansions."""
-    words, status = scratch.expansions, DONE
+    """Carries out one operation on the state at `to`, and returns its status."""
+    slot, value = tables.slots[operation.slot], i64(operation.value)
+    if operation.kind == SEND:
+        value = look_up(tables, scratch, value, get_slot(slot, words, to))
+        if value <= FULL:
+            return INCOMPLETE if value == MISSING else BLOCKED
+    elif operation.kind == SPEND:
+        if get_slot(slot, words, to) == value:
+            return BLOCKED
+        value = get_slot(slot, words, to) + 1
+    elif operation.kind == FAIL:
+        return FAILED
+    put_slot(slot, words, to, value)
+    return DONE
+
+
+@inlined
+def apply_operations(tables: Tables, scratch: Scratch, first: int, words: Array, to: int) -> int:
+    """Carries out a list of operations. It goes on after a miss, to note the other sends too."""
+    status = DONE
     while first:
-        operation = tables.operations[first]
-        slot, value = tables.slots[operation.slot], i64(operation.value)
-        if operation.kind == SEND:
-            contents = get_slot(slot, words, to)
-            value = look_up(tables, store, scratch, value, contents, row)
-            if value == MISSING:
-                status, value = INCOMPLETE, contents  # go on, to note the other sends too
-            elif value == FULL:
-                return BLOCKED if status == DONE else status
-        elif operation.kind == SPEND:
-            if get_slot(slot, words, to) == value:
-                return BLOCKED
-            value = get_slot(slot, words, to) + 1
-        elif operation.kind == FAIL:
-            return FAILED
-        put_slot(slot, words, to, value)
-        first = operation.next
+        done = apply_operation(tables, scratch, tables.operations[first], words, to)
+        if done >= BLOCKED:
+            return done if status == DONE else status
+        status, first = max(status, done), tables.operations[first].next
     return status
 
 
@@ -156,7 +169,7 @@ def _expand_offer(
 ) -> bool:
     """Add an offer's moves to the expansion at `at`. False after a miss."""
     words, width = scratch.expansions, store.width
-    index = walk(tables, store, scratch, offer.root, row, -1)
+    index = walk(tables, store, scratch, offer.root, store.words, row, -1)
     is_known = index != MISSING
     while index > 0:
         if words[u64(at + MOVES)] == len(scratch.batch):
@@ -166,7 +179,7 @@ def _expand_offer(
         copy_state(store.words, row, words, to, width)
         put_slot(slot, words, to, offer.rest)
         put_slot(tables.slots[move.slot], words, to, move.value)
-        status = apply_operations(tables, store, scratch, move.first, to, row)
+        status = apply_operations(tables, scratch, move.first, words, to)
         kind = IS_BLOCKED if status == BLOCKED else FAILS if status == FAILED else LEADS_ON
         kind &= ~LEADS_ON if same_state(store.words, row, words, to, width) else -1
         flip_bits(store.words, row, words, to, words, to, width)
@@ -189,14 +202,12 @@ def _expand_group(tables: Tables, store: Store, scratch: Scratch, group: int, ro
 
     It goes on after a miss, so that Python hears of all that this state needs at once.
     """
-    at, is_known = open_expansion(tables, store, scratch, group, row), True
+    at, is_known = open_expansion(tables, store, scratch, group, store.words, row), True
     for number in range(tables.groups[group], tables.groups[group + 1]):
         source = tables.sources[u64(number)]
-        slot, index = tables.slots[source.slot], i64(source.idle)
-        contents = get_slot(slot, store.words, row)
-        if contents:
-            index = look_up(tables, store, scratch, source.branch, contents, row)
-            is_known &= index != MISSING
+        slot = tables.slots[source.slot]
+        index = first_offer(tables, scratch, source, store.words, row)
+        is_known &= index != MISSING
         while index > 0:
             offer = tables.offers[u64(index)]
             is_known &= _expand_offer(tables, store, scratch, slot, offer, at, row)
@@ -214,9 +225,9 @@ def take_all(tables: Tables, store: Store, scratch: Scratch, row: int) -> int:
     counters, expansions, width = scratch.counters[0], scratch.expansions, store.width
     batched, moves, kinds = counters.batched, 0, 0
     for group in range(len(tables.groups) - 1):
-        place = place_of(tables, store, scratch, group, row)
+        place = place_of(tables, store, scratch, group, store.words, row)
         at = i64(scratch.places[place])
-        if not is_expansion(tables, store, scratch, at, group, row):
+        if not is_expansion(tables, store, scratch, at, group, store.words, row):
             scratch.places[place] = at = _expand_group(tables, store, scratch, group, row)
             kinds |= 0 if at else MISSING  # and place 0 has no moves
         scratch.current[group], moves = at, moves + expansions[u64(at + MOVES)]

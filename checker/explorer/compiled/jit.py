@@ -27,6 +27,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, _njit(forceinline=True, no_cpython_wrapper=True)(function))
 
 
+def outlined(function: Function) -> Function:
+    """Compile a large function that only compiled code calls, and keep it out of its callers."""
+    return cast(Function, _njit(no_cpython_wrapper=True)(function))
+
+
 def entry(*samples: Any, now: bool = True) -> Callable[[Function], Function]:
     """Compile a function that Python calls, for arguments like these: now, or else in `ready`."""
 

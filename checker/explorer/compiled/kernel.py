@@ -23,6 +23,7 @@ from checker.explorer.compiled.instructions import (
     store_word,
 )
 from checker.explorer.compiled.jit import Array, entry, inlined, like
+from checker.explorer.compiled.macro_steps import count_macro_steps, take_macro_steps
 from checker.explorer.compiled.records import (
     AT_END,
     BATCH,
@@ -43,6 +44,7 @@ from checker.explorer.compiled.records import (
     IN_STATE,
     IN_STEP,
     IS_BLOCKED,
+    ITEM,
     LANES,
     LEADS_ON,
     MENTION,
@@ -58,9 +60,11 @@ from checker.explorer.compiled.records import (
     OFFER,
     ON_EDGE,
     OPERATION,
+    PENDING,
     PIECE,
     PORTION,
     PROPERTY,
+    REACHED,
     SLOT,
     SOURCE,
     SPAN,
@@ -91,14 +95,16 @@ from checker.explorer.compiled.words import copy_state, hash_state, u64
 def _check(tables: Tables, store: Store, scratch: Scratch, state: int) -> bool:
     """Evaluate the invariants, the witnesses and the liveness properties. False after a miss."""
     group, row = len(tables.groups) - 1, state * store.width
-    place = place_of(tables, store, scratch, group, row)
+    place = place_of(tables, store, scratch, group, store.words, row)
     is_cached = store.cursor[0].caches_properties
-    if is_cached and is_expansion(tables, store, scratch, i64(scratch.places[place]), group, row):
+    if is_cached and is_expansion(
+        tables, store, scratch, i64(scratch.places[place]), group, store.words, row
+    ):
         return True
     is_known, first, others = True, -1, (1 << 31) - 1
     for index in range(len(tables.state_properties)):
         prop = tables.state_properties[index]
-        answer = walk(tables, store, scratch, prop.root, row, -1)
+        answer = walk(tables, store, scratch, prop.root, store.words, row, -1)
         if answer == MISSING:
             is_known = False
         elif answer != BROKEN and prop.column >= 0:
@@ -111,7 +117,7 @@ def _check(tables: Tables, store: Store, scratch: Scratch, state: int) -> bool:
         note_violation(scratch, IN_STATE + (first << 31) + others)
     elif is_known and is_cached:
         scratch.counters[0].uncached += 1
-        scratch.places[place] = at = open_expansion(tables, store, scratch, group, row)
+        scratch.places[place] = at = open_expansion(tables, store, scratch, group, store.words, row)
         scratch.counters[0].expansions_end = at + HEAD + store.width - 1
     return is_known
 
@@ -130,6 +136,20 @@ def _check_edges(tables: Tables, store: Store, scratch: Scratch, row: int, first
                 answer = all_true(tables, store, scratch, tables.step_properties, row, to, ON_EDGE)
                 is_known, first = is_known & (answer != MISSING), first + (outcome & LEADS_ON != 0)
     return is_known
+
+
+@inlined
+def _check_moves(
+    tables: Tables, store: Store, scratch: Scratch, row: int, first: int, kinds: int
+) -> bool:
+    """Looks for a step that raises or breaks a property, and for a deadlock. False after a miss."""
+    if kinds & FAILS:
+        note_violation(scratch, IN_STEP)
+    if len(tables.step_properties) and not _check_edges(tables, store, scratch, row, first):
+        return False
+    if kinds == 0 and scratch.counters[0].violation == NO_VIOLATION:
+        return all_true(tables, store, scratch, tables.end_properties, row, -1, AT_END) != MISSING
+    return True
 
 
 @inlined
@@ -171,7 +191,7 @@ def _count(tables: Tables, scratch: Scratch, kinds: int) -> None:
 @inlined
 def _expand(tables: Tables, store: Store, scratch: Scratch, state: int, is_first: bool) -> bool:
     """Batch all successors of the current state, or none. False after a miss."""
-    counters, row = scratch.counters[0], state * store.width
+    counters, width, row = scratch.counters[0], store.width, state * store.width
     within = all_true(tables, store, scratch, tables.constraints, row, -1, AT_END)
     if within == NO:
         counters.violation, counters.constrained = NO_VIOLATION, counters.constrained + is_first
@@ -179,19 +199,15 @@ def _expand(tables: Tables, store: Store, scratch: Scratch, state: int, is_first
             store.spans[state].first = store.spans[state].stop = -1
     if within != YES:
         return within != MISSING
-    first = counters.batched
-    kinds = take_all(tables, store, scratch, row)
-    is_known = kinds != MISSING
-    if is_known and kinds & FAILS:
-        note_violation(scratch, IN_STEP)
-    if is_known and len(tables.step_properties):
-        is_known = _check_edges(tables, store, scratch, row, first)
-    if is_known and kinds == 0 and counters.violation == NO_VIOLATION:
-        is_known = (
-            all_true(tables, store, scratch, tables.end_properties, row, -1, AT_END) != MISSING
-        )
+    first, kinds, is_reduced = counters.batched, 0, store.cursor[0].rules != 0
+    if is_reduced:
+        copy_state(store.words, row, scratch.batch_words, len(scratch.batch) * width, width)
+        is_known = take_macro_steps(tables, store, scratch, -1)
+    else:
+        kinds = take_all(tables, store, scratch, row)
+        is_known = kinds != MISSING and _check_moves(tables, store, scratch, row, first, kinds)
     for index in range(first, counters.batched if is_known and len(tables.role_ends) else 0):
-        is_known &= sort_nodes(tables, store, scratch, index * store.width, row)
+        is_known &= sort_nodes(tables, store, scratch, index * width)
     if not is_known or counters.violation != NO_VIOLATION:
         counters.batched = first
         return is_known
@@ -199,7 +215,9 @@ def _expand(tables: Tables, store: Store, scratch: Scratch, state: int, is_first
         enqueue(store, scratch, index, state, store.cursor[0].shards != 0)
     if len(store.spans):
         _record_edges(tables, store, scratch, state, first)
-    if is_first:
+    if is_first and is_reduced:
+        count_macro_steps(scratch)
+    elif is_first:
         _count(tables, scratch, kinds)
     return True
 
@@ -241,7 +259,7 @@ _STORE = Store(
 )
 _SCRATCH = Scratch(
     *like(COUNTERS, "i8", "i8", "u4", "u4", "u4", "u4", SUCCESSOR, "i8", "i8", MISS, "i8", "i8"),
-    *like(PIECE, NODE, "i8", "i8", "i8"),
+    *like(PIECE, NODE, "i8", "i8", "i8", PIECE, ITEM, REACHED, "u4", PENDING, "u4", "i8"),
 )
 
 
@@ -250,8 +268,15 @@ def normalize(tables: Tables, store: Store, scratch: Scratch, count: int) -> boo
     """Normalize the states that Python has written into the batch. False after a miss."""
     is_known = True
     for index in range(count):
-        is_known &= sort_nodes(tables, store, scratch, index * store.width, 0)
+        is_known &= sort_nodes(tables, store, scratch, index * store.width)
     return is_known
+
+
+@entry(NO_TABLES, _STORE, _SCRATCH, 0)
+def trace(tables: Tables, store: Store, scratch: Scratch, last: int) -> bool:
+    """Takes the macro steps of the state that Python has written after the batch, up to `last`."""
+    begin_state(tables, store, scratch)
+    return take_macro_steps(tables, store, scratch, last)
 
 
 @entry(_STORE, _SCRATCH, _STATES, False)

@@ -32,6 +32,8 @@ each move flips, and seldom walks the trees:
 
 The properties of states are one more group, with no moves: an expansion says that none fails there.
 
+Under the reductions for messages, a move is a macro step; `closure.py` describes those.
+
 What `memo` lacks is a miss. The kernel notes it, defers that one state, and goes on.
 
 Threads share the tables and the store, and each has a scratch of its own. They look successors up
@@ -56,20 +58,34 @@ def _counters(*names: str) -> np.dtype[Any]:
     return np.dtype([(name, "i8") for name in names])
 
 
+def _fields(*names: str) -> np.dtype[Any]:
+    return np.dtype([(name, "u4") for name in names])
+
+
 SLOT = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "i8")])
 # A projection is a row of `views`, or 0 for the whole slot. Numba reserves the name "view".
 BRANCH = np.dtype([("slot", "u4"), ("projection", "u2"), ("before", "u2")])
 ENTRY = _counters("key", "child")  # key 0 is free; see `leaf` for the child
-SOURCE = np.dtype([("slot", "u4"), ("branch", "u4"), ("idle", "u4")])  # idle: offers at value 0
-OFFER = np.dtype([("root", "u4"), ("rest", "u4"), ("next", "u4")])
-MOVE = np.dtype(
-    [(name, "u4") for name in ("label", "fair_action", "slot", "value", "first", "next")]
-)
-OPERATION = np.dtype([("kind", "u4"), ("slot", "u4"), ("value", "u4"), ("next", "u4")])
+# A source's `idle` is its offers at value 0, and its `node` is the slot of the node that acts.
+SOURCE = _fields("slot", "branch", "idle", "node")
+# Only macro steps use `traits`, `dead` and `arrival`. The last two are the roots of the trees that
+# say whether a message is dead, and what it does when it arrives.
+OFFER = _fields("root", "rest", "traits", "dead", "next")
+MOVE = _fields("label", "fair_action", "slot", "value", "first", "traits", "next")
+OPERATION = _fields("kind", "slot", "value", "dead", "arrival", "next")
 PROPERTY = _counters("root", "is_witness", "column", "found")
-MENTION = _counters("node", "partner", "weight", "next")  # of a symmetric node; no partner is -1
+MENTION = _counters("node", "partner", "weight", "next")  # of a symmetric node
+NO_PARTNER, RANK = -1, -2  # nodes are sorted by the weights of RANK first
 PIECE = _counters("slot", "value", "nodes", "first")  # a slot with mentions; a bit for each node
-NODE = _counters("signature", "refined", "origin")
+NODE = _counters("sum", "rank", "signature", "refined", "origin")
+# An offer in a node's inbox. Its message has a bit, and can arrive once those of `needs` have.
+ITEM = _counters("offer", "slot", "bit", "needs", "tallied")
+REACHED = _counters(  # an inner state of a macro step, an exit, or a tally
+    *("kind", "value", "taken", "dead", "operations", "label"),
+    *("parent", "depth", "offer", "move"),  # how it was reached
+    *("bucket", "next"),  # in a hash table with chaining
+)
+PENDING = _fields("root", "move")  # a tree that may have pure sends, and the move that led to it
 SUCCESSOR = np.dtype([("hash", "u8"), ("at", "u8"), ("parent", "i8"), ("edge", "i8")])
 MISS = _counters("branch", "value")
 EDGE = np.dtype([("target", "u4"), ("fair_action", "u4")])  # fair_action 0 is owed no fairness
@@ -83,6 +99,7 @@ CURSOR = _counters(  # what Python sets, and what seldom changes
     "first_external",  # the labels from here on
     "first_budget",  # the slots from here to the first channel
     "first_channel",
+    "rules",  # the reductions for messages that are in use
     "columns",  # liveness properties
     "caches_properties",
     "index_mask",  # the bits of a bucket that are not its tag
@@ -111,6 +128,13 @@ COUNTERS = _counters(  # one thread's
     "worst",  # the lowest rank of a violation so far
     "violating_state",  # the state that has it
     "passed_mask",  # the places in `passed`, less one
+    "links",  # mentions with a partner, in the slots that are summed
+    "round",  # goes up whenever Python takes the misses
+    "reached",  # the rows in use, of these three arrays
+    "pending",
+    "fired",
+    "applied",  # the rules that have applied to the current state
+    "exit",  # the one being taken: its group in the high half, and then its place in the expansion
 )
 
 SET, SEND, SPEND, FAIL = range(4)  # SEND's value is a branch; SPEND's is the whole budget
@@ -123,10 +147,24 @@ IS_BLOCKED, LEADS_ON, FAILS, LABEL_SHIFT, FAIR_ACTION_SHIFT = 1, 2, 4, 3, 32
 # to the last one that changes the state; the OR of their kinds, in which an external step counts
 # only if it raises; and how often it has been used since the counts were settled.
 OWNER, MOVES, LEADING, KINDS, USES, HEAD = range(6)
+# The reductions for messages, and what they must know of the network.
+RULES = 5
+IGNORED_DELIVERIES, SILENT_STEPS, LEAST_MAIL, DEAD_MESSAGES, PURE_SENDS = 1, 2, 4, 8, 16
+MACRO_STEPS, HAS_CAPACITY, ONLY_AT_HEAD = 32, 64, 128
+# The traits of an offer: its message leaves the channel, can do so only after the one before it, is
+# lost, or is of a class that code lists with `in_flight`.
+CONSUMED, FOLLOWS, LOST, WATCHED = 1, 2, 4, 8
+IS_IDLE, IS_SILENT, IS_PURE = 1, 2, 4  # the traits of a move; an idle one changes and sends nothing
+# The kind of a reached row, which is 0 for an inner state. The first three make an exit's outcome,
+# with its label and, in place of a fair action, its operations.
+IS_EXIT, ONLY_SENDS, AT_ONCE, SUBSUMED, IS_TALLY = 1, 2, 4, 8, 16
+# REMOVALS + an offer is a branch from a set of the offers after it to the contents without them.
+REMOVALS, MOST_REMOVED = 1 << 29, 32
+TOO_MUCH_MAIL, REPEATS, FAILS_ON_STUTTER = SIGNALS = range(REMOVALS - 3, REMOVALS)
 NOWHERE = 0xFFFFFFFF  # the target of an edge that a bound blocked
 FULL = 0  # the answer to a send that does not fit; no send leaves a channel empty
 MISSING = -1
-DONE, BLOCKED, INCOMPLETE, FAILED = range(4)
+DONE, INCOMPLETE, BLOCKED, FAILED = range(4)  # how operations end; the last two end their list
 STORING, EXPANDING, CHECKING = range(3)  # modes: each does less with a state than the one before
 # The rank of a violation depends only on where it is and on its properties, and not on its state,
 # so that all threads agree on the lowest.
@@ -202,6 +240,13 @@ class Scratch(NamedTuple):
     outbox: Array
     filled: Array  # the words in each stretch of the outbox
     passed: Array  # recent successors by hash, so that few are sent twice
+    summed: Array  # for each slot, the value whose mentions are in the sums of the nodes
+    inbox: Array  # the rest are for macro steps
+    reached: Array
+    chains: Array
+    pending: Array
+    fired: Array  # the places in `counts` that the current state adds to
+    applied: Array  # for each rule, the states in which it has applied
 
 
 def leaf(answer: int) -> int:

@@ -1,35 +1,65 @@
 """Symmetry: sorts the nodes of each role by a signature that does not depend on their order."""
 
 from checker.explorer.compiled.instructions import i64
-from checker.explorer.compiled.jit import inlined
-from checker.explorer.compiled.records import MISSING, NODE_BITS, SWAPS, Scratch, Store, Tables
+from checker.explorer.compiled.jit import Record, inlined
+from checker.explorer.compiled.records import (
+    MISSING,
+    NODE_BITS,
+    RANK,
+    SWAPS,
+    Scratch,
+    Store,
+    Tables,
+)
 from checker.explorer.compiled.trees import look_up
 from checker.explorer.compiled.words import get_slot, mix, put_slot, u64
 
 
 @inlined
-def _compute_signatures(tables: Tables, store: Store, scratch: Scratch, to: int, row: int) -> int:
-    """Sum each node's mentions. Returns how many slots have any, or MISSING."""
-    cursor, count, is_known, has_links = store.cursor[0], 0, True, False
-    for node in range(len(tables.role_ends)):
-        scratch.nodes[node].signature, scratch.nodes[node].origin = 0, node
+def _add_mentions(tables: Tables, scratch: Scratch, piece: Record, sign: int) -> None:
+    """Adds the mentions of a slot's value to the sums of the nodes, or takes them away."""
+    index, piece.nodes = piece.first, 0
+    while index > 0:
+        mention = tables.mentions[u64(index)]
+        node = scratch.nodes[u64(mention.node)]
+        if mention.partner == RANK:
+            node.rank += sign * mention.weight
+        else:
+            node.sum += sign * mention.weight
+        scratch.counters[0].links += sign * (mention.partner >= 0)
+        piece.nodes, index = piece.nodes | 1 << mention.node, mention.next
+
+
+@inlined
+def _compute_signatures(tables: Tables, store: Store, scratch: Scratch, to: int) -> int:
+    """Gives each node its signature. Returns how many slots mention any node, or MISSING.
+
+    The sums are those of the last state, which is much like this one, so few slots need a lookup.
+    """
+    cursor, count, is_known = store.cursor[0], 0, True
     for slot in range(1, len(tables.slots)):
         value = get_slot(tables.slots[u64(slot)], scratch.batch_words, to)
-        if slot >= cursor.first_budget and (slot < cursor.first_channel or not value):
-            continue
-        index = look_up(tables, store, scratch, SWAPS + (slot << 2 * NODE_BITS), value, row)
-        is_known &= index != MISSING
-        piece, nodes = scratch.pieces[u64(count)], 0
-        piece.slot, piece.value, piece.first = slot, value, index
-        count += index > 0
-        while index > 0:
-            mention = tables.mentions[u64(index)]
-            scratch.nodes[u64(mention.node)].signature += mention.weight
-            nodes, index = nodes | 1 << mention.node, mention.next
-            has_links |= mention.partner >= 0
-        piece.nodes = nodes
-    for _ in range(2 * (has_links and is_known)):
+        last = scratch.summed[u64(slot)]
+        if value != last.value or not last.slot:
+            index = 0
+            if slot < cursor.first_budget or (slot >= cursor.first_channel and value):
+                index = look_up(tables, scratch, SWAPS + (slot << 2 * NODE_BITS), value)
+            is_known &= index != MISSING
+            if index != MISSING:
+                _add_mentions(tables, scratch, last, -1)
+                last.slot, last.value, last.first = slot, value, index
+                _add_mentions(tables, scratch, last, 1)
+        piece = scratch.pieces[u64(count)]
+        piece.slot, piece.value, piece.first, piece.nodes = slot, value, last.first, last.nodes
+        count += last.first > 0
+    for node in range(len(tables.role_ends)):
+        scratch.nodes[node].signature, scratch.nodes[node].origin = scratch.nodes[node].sum, node
+    for _ in range(2 * (is_known and scratch.counters[0].links != 0)):
         _refine(tables, scratch, count)
+    for node in range(len(tables.role_ends)):
+        each = scratch.nodes[node]
+        if each.rank:
+            each.signature = each.rank << 32 | each.signature & 0xFFFFFFFF
     return count if is_known else MISSING
 
 
@@ -52,9 +82,7 @@ def _refine(tables: Tables, scratch: Scratch, count: int) -> None:
 
 
 @inlined
-def _swap(
-    tables: Tables, store: Store, scratch: Scratch, count: int, a: int, b: int, row: int
-) -> bool:
+def _swap(tables: Tables, scratch: Scratch, count: int, a: int, b: int) -> bool:
     """Let two nodes change places in the pieces. False after a miss."""
     x, y, both, is_known = scratch.nodes[u64(a)], scratch.nodes[u64(b)], 1 << a | 1 << b, True
     x.signature, y.signature, x.origin, y.origin = y.signature, x.signature, y.origin, x.origin
@@ -62,7 +90,7 @@ def _swap(
         piece = scratch.pieces[u64(at)]
         if piece.nodes & both:
             branch = SWAPS + ((piece.slot << NODE_BITS | a) << NODE_BITS | b)
-            image = look_up(tables, store, scratch, branch, piece.value, row)
+            image = look_up(tables, scratch, branch, piece.value)
             is_known &= image != MISSING
             piece.slot, piece.value = image >> 32, image & 0xFFFFFFFF
             piece.nodes ^= 0 if piece.nodes & both == both else both
@@ -70,9 +98,9 @@ def _swap(
 
 
 @inlined
-def sort_nodes(tables: Tables, store: Store, scratch: Scratch, to: int, row: int) -> bool:
+def sort_nodes(tables: Tables, store: Store, scratch: Scratch, to: int) -> bool:
     """Permute a batched state into the one that stands for it. False after a miss."""
-    count, has_moved = _compute_signatures(tables, store, scratch, to, row), False
+    count, has_moved = _compute_signatures(tables, store, scratch, to), False
     if count == MISSING:
         return False
     for a in range(len(tables.role_ends)):
@@ -85,7 +113,7 @@ def sort_nodes(tables: Tables, store: Store, scratch: Scratch, to: int, row: int
             for at in range(0 if has_moved else count):
                 put_slot(tables.slots[u64(scratch.pieces[at].slot)], scratch.batch_words, to, 0)
             has_moved = True
-            if not _swap(tables, store, scratch, count, a, least, row):
+            if not _swap(tables, scratch, count, a, least):
                 return False
     for at in range(count if has_moved else 0):
         piece = scratch.pieces[at]

@@ -6,7 +6,7 @@ import numpy as np
 
 from checker.explorer.compiled.instructions import i64, store_word
 from checker.explorer.compiled.jit import Array, Record, inlined
-from checker.explorer.compiled.records import MISSING, YES, Scratch, Store, Tables, leaf
+from checker.explorer.compiled.records import MISSING, NO, YES, Scratch, Store, Tables, leaf
 from checker.explorer.compiled.words import GOLDEN, HALF, get_slot, u64
 
 _answer_of = inlined(leaf)  # it is its own inverse, and keeps MISSING as it is
@@ -35,50 +35,67 @@ def _child(tables: Tables, branch: int, value: int) -> int:
 
 
 @inlined
-def note_miss(
-    store: Store, scratch: Scratch, branch: int, value: int, words: Array, row: int, before: int
-) -> None:
+def _is_new_miss(scratch: Scratch, branch: int, value: int) -> bool:
+    """Adds a miss to the list. If it is left out, its state comes round again and misses anew."""
     counters, key = scratch.counters[0], _key(branch, value)
     recent = ((np.uint64(key) * GOLDEN) >> HALF) & np.uint64(len(scratch.recent) - 1)
     if scratch.recent[recent] == key or counters.missed == len(scratch.misses):
-        return  # the state comes round again, and then it is either known or noted
+        return False
     scratch.recent[recent] = key
     scratch.misses[counters.missed].branch, scratch.misses[counters.missed].value = branch, value
-    to = 2 * counters.missed * store.width
-    for word in range(store.width):
-        store_word(scratch.miss_words, to + word, words[row + word], 0)
-        store_word(scratch.miss_words, to + store.width + word, store.words[before + word], 0)
     counters.missed += 1
+    return True
 
 
 @inlined
-def look_up(
-    tables: Tables, store: Store, scratch: Scratch, branch: int, value: int, row: int
-) -> int:
-    """The answer of a tree that is only one branch. `row` is the current state."""
+def signal(scratch: Scratch, kind: int, value: int) -> None:
+    """Tells Python, in the form of a miss, that a reduction does not fit the spec."""
+    _is_new_miss(scratch, kind, value)
+
+
+@inlined
+def look_up(tables: Tables, scratch: Scratch, branch: int, value: int) -> int:
+    """The answer of a tree that is only one branch. Python needs no state to work it out."""
     child = _child(tables, branch, value)
     if child == MISSING:
-        note_miss(store, scratch, branch, value, store.words, row, row)
+        _is_new_miss(scratch, branch, value)
     return _answer_of(child)
 
 
 @inlined
-def walk(tables: Tables, store: Store, scratch: Scratch, root: int, row: int, to: int) -> int:
-    """The answer of a tree for the current state or, unless `to` is -1, for a step from it."""
+def is_dead(tables: Tables, scratch: Scratch, branch: int, receiver: int) -> int:
+    """Whether a message is dead at a local state: YES, NO or MISSING. Branch 0 never is."""
+    return look_up(tables, scratch, branch, receiver) if branch else NO
+
+
+@inlined
+def first_offer(tables: Tables, scratch: Scratch, source: Record, words: Array, row: int) -> int:
+    """The head of the list of what a source offers in a state, or MISSING."""
+    contents = get_slot(tables.slots[source.slot], words, row)
+    return look_up(tables, scratch, source.branch, contents) if contents else i64(source.idle)
+
+
+@inlined
+def walk(
+    tables: Tables, store: Store, scratch: Scratch, root: int, words: Array, row: int, to: int
+) -> int:
+    """The answer of a tree for a state or, unless `to` is -1, for its step to a batched state."""
     child = i64(root)
     while child >= 0:
         branch, read = child, tables.branches[u64(child)]
         if to >= 0 and not read.before:
             value = get_slot(tables.slots[read.slot], scratch.batch_words, to)
         else:
-            value = get_slot(tables.slots[read.slot], store.words, row)
+            value = get_slot(tables.slots[read.slot], words, row)
         if read.projection:
             value = tables.views[read.projection, u64(value)]
         child = _child(tables, branch, value)
-        if child == MISSING and to >= 0:
-            note_miss(store, scratch, branch, value, scratch.batch_words, to, row)
-        elif child == MISSING:
-            note_miss(store, scratch, branch, value, store.words, row, row)
+        if child == MISSING and _is_new_miss(scratch, branch, value):
+            at = 2 * (scratch.counters[0].missed - 1) * store.width
+            for word in range(store.width):
+                after = scratch.batch_words[to + word] if to >= 0 else words[row + word]
+                store_word(scratch.miss_words, at + word, after, 0)
+                store_word(scratch.miss_words, at + store.width + word, words[row + word], 0)
     return _answer_of(child)
 
 
@@ -93,7 +110,7 @@ def all_true(
 ) -> int:
     """The first answer that is not YES. Unless it is a miss, it is noted as a violation."""
     for index in range(len(roots)):
-        answer = walk(tables, store, scratch, roots[index], row, to)
+        answer = walk(tables, store, scratch, roots[index], store.words, row, to)
         if answer != YES:
             if answer != MISSING:
                 note_violation(scratch, violation + index)

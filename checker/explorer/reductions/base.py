@@ -15,6 +15,9 @@ from checker.semantics.steps import LabelledEffect
 class Unsound(Exception):
     """A reduction or an assumption does not fit this spec. The search must start again."""
 
+    def __init__(self, keeps_tables: bool = False) -> None:
+        self.keeps_tables = keeps_tables  # the transition cache has been put right, and can serve
+
 
 class Reduction(ABC):
     """One way to store fewer states, and still give every safety verdict.

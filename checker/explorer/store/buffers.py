@@ -1,5 +1,6 @@
 """Each thread's own arrays, and what they add up to."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from checker.limits.watchdog import Watchdog
 _MISSES = 1024
 _DEFERRED = 1 << 14
 _EXPANSIONS, _PLACES = 1 << 15, 1 << 14  # words, and slots that lead to them
+_MACRO_SCALE = 32  # macro steps cost much more to work out again, so more of them are kept
+_REACHED = 16  # rows for each place in the batch
 _OUTBOX, _PASSED = 1 << 20, 1 << 21  # words
 _LASTING = "visited", "constrained", "ends", "stalls", "uncached", "worst", "violating_state"
 _LINE = 128  # bytes round each array, so that no two threads write to one cache line
@@ -46,16 +49,22 @@ class Totals(NamedTuple):
     ends: int
     stalls: int
     counts: list[int]  # for each label, the moves that fired and then those that were blocked
+    applied: Sequence[int] = (0,) * records.RULES  # for each rule, the states where it applied
+
+
+NO_TOTALS = Totals(0, 0, 0, 0, [])
 
 
 class ThreadBuffers:
     """A `Scratch` for each of the kernel's threads."""
 
-    def __init__(self, labels: int, step_groups: int, watchdog: Watchdog, shards: int = 0) -> None:
+    def __init__(
+        self, labels: int, step_groups: int, watchdog: Watchdog, shards: int, rules: int
+    ) -> None:
         self.all: list[records.Scratch] = []
         self.threads = 1  # that `fit` provides for
         self._labels, self._step_groups, self._watchdog = labels, step_groups, watchdog
-        self._shards = shards
+        self._shards, self._is_reduced = shards, rules != 0
         self._batch = 2 * records.BATCH
         self._shape = 0, 0, 0, 0
 
@@ -65,11 +74,12 @@ class ThreadBuffers:
             self._batch *= 2
         shape = self.threads, self._batch, layout.width, len(layout.slots)
         if shape != self._shape:
-            self._watchdog.reserve(8 * layout.width * self._batch * self.threads)
+            each = 8 * layout.width + self._is_reduced * _REACHED * records.REACHED.itemsize
+            self._watchdog.reserve(each * self._batch * self.threads)
             old, self._shape = self.all, shape
             self.all = [self._new(*shape[1:]) for _ in range(self.threads)]
             for before, after in zip(old, self.all, strict=False):
-                after.counts[:] = before.counts
+                after.counts[:], after.applied[:] = before.counts, before.applied
                 for name in _LASTING:
                     after.counters[0][name] = before.counters[0][name]
         return self.threads * self._batch
@@ -89,15 +99,16 @@ class ThreadBuffers:
         return sum(int(each.counters[0][name]) for each in self.all)
 
     def totals(self) -> Totals:
-        counts = [sum(each) for each in zip(*(x.counts.tolist() for x in self.all), strict=True)]
-        total = self.total
-        return Totals(
-            total("visited"), total("constrained"), total("ends"), total("stalls"), counts
-        )
+        if not self.all:
+            return NO_TOTALS
+        counts = np.sum([each.counts for each in self.all], axis=0).tolist()
+        applied = np.sum([each.applied for each in self.all], axis=0).tolist()
+        visited, constrained, ends, stalls = map(self.total, Totals._fields[:4])
+        return Totals(visited, constrained, ends, stalls, counts, applied)
 
     def start_from(self, totals: Totals) -> None:
-        self.all[0].counts[:] = totals.counts
-        for name in Totals._fields[:-1]:
+        self.all[0].counts[:], self.all[0].applied[:] = totals.counts, totals.applied
+        for name in Totals._fields[:4]:
             self.all[0].counters[0][name] = getattr(totals, name)
 
     def take_outbox(self) -> list[Array]:
@@ -122,6 +133,7 @@ class ThreadBuffers:
         for each in self.all:
             if count := int(each.counters[0]["missed"]):
                 each.counters[0]["missed"] = 0
+                each.counters[0]["round"] += 1
                 each.recent.fill(0)
                 rows = layout.unpack(each.miss_words[: 2 * count * layout.width])
                 keys = each.misses[:count]
@@ -133,19 +145,20 @@ class ThreadBuffers:
     def _new(self, batch: int, width: int, slots: int) -> records.Scratch:
         misses = max(16, _MISSES // (1 + width // 8))
         groups = slots + self._step_groups  # at most
-        words = _EXPANSIONS + (2 * batch + groups + 2) * (width + records.HEAD)
+        scale, macro = (_MACRO_SCALE, batch) if self._is_reduced else (1, 0)
+        words = scale * _EXPANSIONS + (2 * batch + groups + 2) * (width + records.HEAD)
         stretch = self._shards and max(_OUTBOX // self._shards, 2 * batch * (width + 1))
         places = min(self._shards, 1) << (_PASSED // width).bit_length() - 1
         scratch = records.Scratch(
             counters=_apart(1, records.COUNTERS),
             counts=_apart(2 * self._labels, np.int64),
             expansions=_apart(words, np.int64),
-            places=_apart(_PLACES, np.uint32),
+            places=_apart(_PLACES * max(scale // 4, 1), np.uint32),
             current=_apart(groups, np.uint32),
             used=_apart(words // records.HEAD, np.uint32),
             chosen=_apart(batch, np.uint32),
             batch=_apart(batch, records.SUCCESSOR),
-            batch_words=_apart(batch * width, np.int64),
+            batch_words=_apart((batch + 2) * width, np.int64),
             deferred=_apart(_DEFERRED, np.int64),
             misses=_apart(misses, records.MISS),
             miss_words=_apart(2 * misses * width, np.int64),
@@ -155,9 +168,16 @@ class ThreadBuffers:
             outbox=_apart(stretch * self._shards, np.int64),
             filled=_apart(self._shards, np.int64),
             passed=_apart(places * width, np.int64),
+            summed=_apart(slots, records.PIECE),
+            inbox=_apart(macro, records.ITEM),
+            reached=_apart(_REACHED * macro, records.REACHED),
+            chains=_apart(_REACHED * macro, np.uint32),
+            pending=_apart(macro, records.PENDING),
+            fired=_apart(macro, np.uint32),
+            applied=_apart(records.RULES, np.int64),
         )
         scratch.counters[0]["worst"] = records.NO_VIOLATION
-        scratch.counters[0]["passed_mask"] = places - 1
+        scratch.counters[0]["passed_mask"], scratch.counters[0]["round"] = places - 1, 1
         return scratch
 
 

@@ -28,6 +28,7 @@ class StoreShape(NamedTuple):
     first_external: int
     depth_first: bool = False
     columns: int = 0  # liveness properties; with any, the edges are kept too
+    rules: int = 0  # the reductions for messages, as the kernel's bits
     shard: int = 0
     shards: int = 0
 

@@ -1,5 +1,6 @@
 """The kernel's tables, as Python adds to them."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,19 +21,29 @@ class Rows:
         self._array: Array = np.zeros(64, dtype)
         self._pending: list[tuple[int, ...]] = []
         self._count = 1
+        self._heads: list[int] = []
+        self._origins: list[Any] = []
 
     def add(self, *row: int) -> int:
         self._pending.append(row)
         self._count += 1
         return self._count - 1
 
-    def link(self, rows: Sequence[tuple[int, ...]]) -> int:
+    def link(self, rows: Sequence[tuple[int, ...]], origin: Any = None) -> int:
         """Add rows as a list, through a last field `next`, and return its head."""
         first = self._count
+        if origin and rows:
+            self._heads.append(first)
+            self._origins.append(origin)
         self._pending += [(*row, after) for after, row in enumerate(rows[:-1], first + 1)]
         self._pending += [(*row, 0) for row in rows[-1:]]
         self._count += len(rows)
         return first if rows else 0
+
+    def origin(self, row: int) -> tuple[Any, int]:
+        """What the list that has this row was made from, and the position of the row in it."""
+        at = bisect(self._heads, row) - 1
+        return self._origins[at], row - self._heads[at]
 
     def array(self) -> Array:
         if self._count > len(self._array):
@@ -56,7 +67,7 @@ class Memo:
         self._fresh: dict[int, int] = {}
         self._older: dict[int, int] = {}
         self._count = 0
-        self.journal: list[Array] | None = None  # gets the new entries, if it is a list
+        self.journal: list[Array] | None = None
 
     def fresh(self, branch: int, value: int) -> int | None:
         key = branch << 32 | value
@@ -64,6 +75,11 @@ class Memo:
 
     def add(self, branch: int, value: int, child: int) -> None:
         self._fresh[branch << 32 | value] = child
+
+    def start_journal(self) -> list[Array]:
+        """A list that has the entries so far, and gets all later ones."""
+        self.journal = [self._array[self._array["key"] != 0]]
+        return self.journal
 
     def array(self) -> Array:
         entries = [(key, ~child) for key, child in self._fresh.items()]

@@ -15,7 +15,7 @@ class _Source(NamedTuple):
 
     group: int  # a node's component, or a number of its own for a joint step
     sender: int
-    row: tuple[int, int, int]
+    row: tuple[int, ...]
     touched: set[int]  # the slots that its steps have been seen to read or write
 
 
@@ -28,7 +28,7 @@ class TransitionGroups:
         self._arrays: tuple[Array, Array, Array] | None = None
         self._made_for: tuple[Layout, int] | None = None
 
-    def add(self, group: int, sender: int, row: tuple[int, int, int], touched: set[int]) -> None:
+    def add(self, group: int, sender: int, row: tuple[int, ...], touched: set[int]) -> None:
         self._sources.append(_Source(group, sender, row, touched))
 
     def arrays(self, layout: Layout) -> tuple[Array, Array, Array]:

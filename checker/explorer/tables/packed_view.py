@@ -60,6 +60,10 @@ class PackedView:
                 found += [FrozenEnvelope(source, target, x) for x in _of_kind(kind, contents)]
         return found
 
+    def unrecorded(self) -> "PackedView":
+        """A view of the same row, whose reads are of no consequence."""
+        return PackedView(self._codes, self._row, {}, self._before, self._known)
+
     def slots(self) -> list[int]:
         """The slots that have been read."""
         return [slot for slot, _, _ in self._reads]

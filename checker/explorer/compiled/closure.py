@@ -1,0 +1,310 @@
+"""Works out the macro steps of one node: some silent steps, and then one that is not silent.
+
+The states in between, the inner states, are never stored. Each is a local state of the node and
+the set of messages that it has taken from its inbox. A breadth-first search over them collects the
+exits, which are the steps that are not silent. Both are rows of `scratch.reached`:
+
+    start <- inner state <- inner state <- exit      each points to the one that it came from
+
+The result depends only on the slots that the node's steps read. So it is cached as an expansion,
+with the bits that each exit flips in the node's local state and inbox, and its other operations.
+"""
+
+from checker.explorer.compiled.expansions import is_expansion, move_at, open_expansion, place_of
+from checker.explorer.compiled.instructions import i64
+from checker.explorer.compiled.jit import Record, inlined
+from checker.explorer.compiled.records import (
+    AT_ONCE,
+    CONSUMED,
+    DEAD_MESSAGES,
+    FAIR_ACTION_SHIFT,
+    FOLLOWS,
+    IGNORED_DELIVERIES,
+    IS_EXIT,
+    IS_IDLE,
+    IS_PURE,
+    IS_SILENT,
+    IS_TALLY,
+    KINDS,
+    LABEL_SHIFT,
+    LEAST_MAIL,
+    LOST,
+    MISSING,
+    MOST_REMOVED,
+    MOVES,
+    ONLY_AT_HEAD,
+    ONLY_SENDS,
+    REMOVALS,
+    REPEATS,
+    SILENT_STEPS,
+    SUBSUMED,
+    TOO_MUCH_MAIL,
+    USES,
+    WATCHED,
+    YES,
+    Scratch,
+    Store,
+    Tables,
+)
+from checker.explorer.compiled.trees import first_offer, is_dead, look_up, signal, walk
+from checker.explorer.compiled.words import (
+    GOLDEN,
+    HALF,
+    copy_state,
+    flip_bits,
+    get_slot,
+    mix,
+    put_slot,
+    u64,
+)
+
+_LONGEST = 8  # silent steps in a row, beside one for each message of the inbox
+_MOST_MAIL = 62  # a set of messages has a bit for each, in one word
+# Rows are compared by local state, operations and label. These stand in for the last two.
+_TALLY, _INNER, _LOSSES = -1, -1, 1 << 29
+
+
+@inlined
+def _list_inbox(tables: Tables, scratch: Scratch, group: int, row: int) -> int:
+    """Lists a group's offers in `scratch.inbox`. Returns how many there are, or MISSING."""
+    count, taken, is_known = 0, 0, True
+    for number in range(tables.groups[group], tables.groups[group + 1]):
+        source = tables.sources[u64(number)]
+        index = first_offer(tables, scratch, source, scratch.batch_words, row)
+        is_known &= index != MISSING
+        while index > 0:
+            if count == len(scratch.inbox):
+                scratch.counters[0].is_too_small = 1
+                return MISSING
+            offer, item = tables.offers[u64(index)], scratch.inbox[u64(count)]
+            item.offer, item.slot, item.tallied = index, source.slot, -1
+            item.bit = 1 << taken if offer.traits & CONSUMED else 0
+            item.needs = item.bit >> 1 if offer.traits & FOLLOWS else 0
+            count, taken, index = count + 1, taken + (item.bit != 0), i64(offer.next)
+            if taken > _MOST_MAIL:
+                signal(scratch, TOO_MUCH_MAIL, 0)
+                return MISSING
+    return count if is_known else MISSING
+
+
+@inlined
+def _dead_mail(tables: Tables, scratch: Scratch, items: int, value: int) -> int:
+    """The messages of the inbox that are dead in a local state, as a set, or MISSING."""
+    dead = 0
+    for at in range(items):
+        item = scratch.inbox[at]
+        answer = is_dead(tables, scratch, tables.offers[u64(item.offer)].dead, value)
+        dead |= MISSING if answer == MISSING else item.bit if answer == YES else 0
+    return dead
+
+
+@inlined
+def _keep(tables: Tables, store: Store, scratch: Scratch, items: int, exact: int) -> bool:
+    """Keeps the row after the last, unless an equal one takes less mail. False after a miss.
+
+    Rows that differ in the messages of `exact` are not compared.
+    """
+    counters, rows = scratch.counters[0], scratch.reached
+    new = rows[u64(counters.reached)]
+    key = mix(mix(new.value | i64(new.label) << 32) ^ u64(new.operations)) * GOLDEN >> HALF
+    new.bucket, new.dead = key & u64(len(scratch.chains) - 1), MISSING
+    new.next = other = scratch.chains[u64(new.bucket)]
+    while other:
+        old = rows[u64(other - 1)]
+        if old.value == new.value and old.label == new.label and old.operations == new.operations:
+            new.dead, new.taken = old.dead, new.taken | old.dead
+            more, less = new.taken & ~old.taken, old.taken & ~new.taken
+            if not (more | less) & exact:
+                counters.applied |= LEAST_MAIL if (more != 0) != (less != 0) else 0
+                if not less:
+                    old.kind |= new.kind
+                    return True
+                old.kind |= SUBSUMED if old.kind and not more else 0
+        other = old.next
+    if new.dead == MISSING:
+        new.dead = 0
+        if new.kind & IS_EXIT and store.cursor[0].rules & LEAST_MAIL:
+            new.dead = _dead_mail(tables, scratch, items, new.value)
+            if new.dead == MISSING:
+                return False
+            counters.applied |= DEAD_MESSAGES if new.dead & ~new.taken else 0
+        new.taken |= new.dead
+    counters.reached += 1
+    scratch.chains[u64(new.bucket)] = counters.reached
+    return True
+
+
+@inlined
+def _follow(
+    tables: Tables, store: Store, scratch: Scratch, inner: int, item: Record, index: int
+) -> int:
+    """Writes the row that a move leads to from an inner state. Returns the rule that it is under.
+
+    That is SILENT_STEPS for an inner state, IGNORED_DELIVERIES if the move needs no row, or else 0.
+    """
+    offer, move = tables.offers[u64(item.offer)], tables.moves[u64(index)]
+    old, new = scratch.reached[u64(inner)], scratch.reached[u64(scratch.counters[0].reached)]
+    new.value = move.value if move.slot else old.value
+    new.taken, new.operations, new.label = old.taken | item.bit, move.first, move.label
+    new.parent, new.depth, new.offer, new.move = inner, old.depth + 1, item.offer, index
+    new.kind = IS_EXIT
+    if move.traits & IS_PURE:
+        new.kind |= ONLY_SENDS if inner else ONLY_SENDS | AT_ONCE
+    if item.bit and offer.traits & WATCHED:
+        return 0
+    if move.traits & IS_IDLE and (not item.bit or store.cursor[0].rules & IGNORED_DELIVERIES):
+        return IGNORED_DELIVERIES
+    return SILENT_STEPS if move.traits & IS_SILENT else 0
+
+
+@inlined
+def _tally(tables: Tables, store: Store, scratch: Scratch, item: Record, label: int) -> None:
+    """Adds a row which says that a step can be taken, though no exit ends in it."""
+    if item.tallied != label:
+        new = scratch.reached[u64(scratch.counters[0].reached)]
+        new.value, new.taken, new.operations, new.label, new.kind = 0, 0, _TALLY, label, IS_TALLY
+        item.tallied = label
+        _keep(tables, store, scratch, 0, 0)
+
+
+@inlined
+def _search(
+    tables: Tables, store: Store, scratch: Scratch, own: Record, items: int, row: int
+) -> bool:
+    """Fills `scratch.reached` from the state at `row`, which it overwrites. False after a miss."""
+    counters, rows, exact = scratch.counters[0], scratch.reached, -1
+    if store.cursor[0].rules & LEAST_MAIL:
+        exact = 0
+        for at in range(items):
+            item = scratch.inbox[at]
+            exact |= item.bit if tables.offers[u64(item.offer)].traits & WATCHED else 0
+    start, inner = rows[0], 0
+    start.value, start.taken, start.depth = get_slot(own, scratch.batch_words, row), 0, 0
+    start.operations, start.label, start.kind = 0, _INNER, 0
+    is_known = _keep(tables, store, scratch, items, exact)
+    while inner < counters.reached:
+        old = rows[u64(inner)]
+        put_slot(own, scratch.batch_words, row, old.value)
+        for at in range(0 if old.kind else items):
+            item = scratch.inbox[at]
+            offer = tables.offers[u64(item.offer)]
+            # A loss commutes with silent steps, so it is tried from the start alone.
+            if old.taken & (item.bit | item.needs) != item.needs or (inner and offer.traits & LOST):
+                continue
+            index = walk(tables, store, scratch, offer.root, scratch.batch_words, row, -1)
+            is_known &= index != MISSING
+            while index > 0:
+                if counters.reached + 2 > len(rows):
+                    counters.is_too_small = 1
+                    return False
+                move, new = tables.moves[u64(index)], rows[u64(counters.reached)]
+                rule = _follow(tables, store, scratch, inner, item, index)
+                if rule == SILENT_STEPS:
+                    new.label, new.kind = _INNER, 0
+                elif offer.traits & LOST:
+                    new.label = _LOSSES + at  # each leaves its own contents in its channel
+                known = counters.reached
+                if rule != IGNORED_DELIVERIES:
+                    is_known &= _keep(tables, store, scratch, items, exact)
+                if known < counters.reached and not new.kind and new.depth > items + _LONGEST:
+                    signal(scratch, REPEATS, move.label)
+                    return False
+                if rule:
+                    counters.applied |= rule if item.bit or rule == SILENT_STEPS else 0
+                    _tally(tables, store, scratch, item, move.label)
+                index = move.next
+        inner += 1
+    return is_known
+
+
+@inlined
+def _remove_mail(
+    tables: Tables, store: Store, scratch: Scratch, items: int, step: Record, to: int
+) -> bool:
+    """Takes out of the inbox what an exit took, and what is dead after it. False after a miss."""
+    first, positions, is_at_head, is_known = 0, 0, True, True
+    for at in range(items):
+        item = scratch.inbox[at]
+        offer, goes = tables.offers[u64(item.offer)], step.taken & item.bit != 0
+        if not goes and (is_at_head or not store.cursor[0].rules & ONLY_AT_HEAD):
+            answer = is_dead(tables, scratch, offer.dead, step.value)
+            goes, is_known = answer == YES, is_known & (answer != MISSING)
+            scratch.counters[0].applied |= DEAD_MESSAGES if goes else 0
+        is_at_head &= goes
+        first = item.offer if goes and not first else first
+        # Dead messages beyond one lookup's reach stay until the node's next step.
+        positions |= 1 << item.offer - first if goes and item.offer - first < MOST_REMOVED else 0
+        if not offer.next:
+            if first and is_known:
+                rest = look_up(tables, scratch, REMOVALS + first, positions)
+                put_slot(tables.slots[u64(item.slot)], scratch.expansions, to, max(rest, 0))
+                is_known = rest != MISSING
+            first, positions, is_at_head = 0, 0, True
+    return is_known
+
+
+@inlined
+def _write_exits(
+    tables: Tables, store: Store, scratch: Scratch, own: Record, items: int, at: int, row: int
+) -> bool:
+    """Writes the exits and tallies into the expansion at `at`. False after a miss."""
+    words, width, is_known = scratch.expansions, store.width, True
+    last, last_to = scratch.reached[0], 0
+    for index in range(scratch.counters[0].reached):
+        step = scratch.reached[index]
+        if not step.kind or step.kind & SUBSUMED:
+            continue
+        if words[u64(at + MOVES)] == len(scratch.batch):
+            scratch.counters[0].is_too_small = 1
+            return False
+        to = move_at(store, at, words[u64(at + MOVES)])
+        words[u64(at + MOVES)] += 1
+        if step.kind == IS_TALLY:
+            words[u64(to - 1)] = step.label << LABEL_SHIFT
+            continue
+        label = i64(tables.moves[u64(step.move)].label)
+        words[u64(to - 1)] = step.operations << FAIR_ACTION_SHIFT | label << LABEL_SHIFT | step.kind
+        is_loss = step.label >= _LOSSES
+        if last_to and not is_loss and step.value == last.value and step.taken == last.taken:
+            copy_state(words, last_to, words, to, width)
+            continue
+        copy_state(scratch.batch_words, row, words, to, width)
+        if is_loss:
+            item = scratch.inbox[u64(step.label - _LOSSES)]
+            put_slot(tables.slots[u64(item.slot)], words, to, tables.offers[u64(item.offer)].rest)
+        else:
+            put_slot(own, words, to, step.value)
+            is_known &= _remove_mail(tables, store, scratch, items, step, to)
+            last, last_to = step, to
+        flip_bits(scratch.batch_words, row, words, to, words, to, width)
+    return is_known
+
+
+@inlined
+def macro_steps_of(tables: Tables, store: Store, scratch: Scratch, group: int, row: int) -> int:
+    """The place of a group's expansion for the batched state at `row`, or 0 after a miss.
+
+    It uses the row after that one too.
+    """
+    counters, words, rows = scratch.counters[0], scratch.expansions, scratch.batch_words
+    place = place_of(tables, store, scratch, group, rows, row)
+    at: int = i64(scratch.places[place])
+    if is_expansion(tables, store, scratch, at, group, rows, row):
+        if not words[u64(at + USES)]:
+            return at
+        if words[u64(at + USES)] == counters.round:  # the same entries are still missing
+            return 0
+    scratch.places[place] = at = open_expansion(tables, store, scratch, group, rows, row)
+    own = tables.slots[tables.sources[u64(tables.groups[group])].node]
+    for index in range(counters.reached):
+        scratch.chains[u64(scratch.reached[index].bucket)] = 0
+    counters.reached = counters.applied = 0
+    copy_state(rows, row, rows, row + store.width, store.width)
+    items = _list_inbox(tables, scratch, group, row)
+    is_known = items != MISSING and _search(tables, store, scratch, own, items, row + store.width)
+    is_known = is_known and _write_exits(tables, store, scratch, own, items, at, row)
+    words[u64(at + KINDS)], words[u64(at + USES)] = counters.applied, 0
+    if not is_known:
+        words[u64(at + MOVES)], words[u64(at + USES)] = 0, counters.round
+    counters.expansions_end = move_at(store, at, words[u64(at + MOVES)]) - 2
+    return at if is_known else 0

@@ -1,0 +1,122 @@
+"""The search for some properties, which starts again for as long as an assumption proves wrong."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from checker.audit.runner import CachingRunner
+from checker.explorer.backend import Backend, Effort, Search, SearchTask, TooLarge, ViolationFound
+from checker.explorer.checkpoint.contents import SavedSearch
+from checker.explorer.checkpoint.file import UnusableCheckpoint
+from checker.explorer.checkpoint.manager import CheckpointManager
+from checker.explorer.reductions.base import Unsound
+from checker.explorer.reductions.select import Reductions
+from checker.language.system import Property, System
+from checker.limits.interrupts import Stopped
+from checker.limits.options import Options
+from checker.limits.watchdog import Watchdog
+from checker.semantics.steps import Steps
+
+if TYPE_CHECKING:
+    from checker.explorer.transition_cache import TransitionCache
+
+# For a shortest counterexample, once a search by macro steps has found that there is one.
+SHORTEST = Effort(states=500_000, evaluations=15_000)
+_FOR_SHORTEST = "the counterexample is from a search one step at a time, so as to be shortest"
+
+
+class NoBetter(Exception):
+    """A stage has lost the reductions that were the reason to run it."""
+
+
+class Outcome(NamedTuple):
+    """How a search ended."""
+
+    search: Search
+    failure: ViolationFound | None
+    reason: str | None  # why it stopped early
+
+
+class Stage:
+    """Has the reductions that are sound for some properties, and a runner that audits for them."""
+
+    def __init__(
+        self,
+        system: System,
+        properties: list[Property],
+        options: Options,
+        watchdog: Watchdog,
+        backend: Backend,
+        checkpoints: CheckpointManager | None,
+    ) -> None:
+        self.properties, self._options, self._watchdog = properties, options, watchdog
+        self._backend, self._checkpoints = backend, checkpoints
+        self.reductions = Reductions(system, properties, options.reduce, is_check=True)
+        if options.max_depth is not None:
+            self.reductions.rules.withdraw("--max-depth counts real steps")
+            self.reductions.rules.revise()
+        self.runner = CachingRunner(system, self.reductions.assumptions)
+        self.reductions.assumptions.inputs.is_wanted |= checkpoints is not None
+        self.steps = Steps(self.runner)
+        self.search: Search | None = None
+        self._cache: TransitionCache | None = None  # that the next search can use
+
+    def resume(self, saved: SavedSearch) -> None:
+        """Has the reductions and the audits do as they did in a checkpoint."""
+        assert self._checkpoints
+        assumptions, refusal = self.reductions.assumptions, self._checkpoints.refusal
+        if not self.reductions.resume(saved.reductions, saved.rules[0]):
+            raise refusal("It was made with a reduction that is not sound for this spec.")
+        assumptions.restore(saved.assumptions)
+        for title in assumptions.inputs.changed():
+            raise refusal(f"It was made from another spec: {title} has changed.")
+
+    def run(
+        self, saved: SavedSearch | None, effort: Effort | None, beats: Reductions | None = None
+    ) -> Outcome:
+        """Raises TooLarge beyond the effort, and NoBetter once the reductions do not beat those."""
+        while True:
+            if beats and not self.reductions.is_better_than(beats):
+                raise NoBetter
+            try:
+                return self._search(saved, effort)
+            except Unsound as problem:
+                if problem.keeps_tables and self.search:
+                    self._cache = self.search.cache
+            saved = None
+
+    def find_shortest(self) -> ViolationFound | None:
+        """Searches again without macro steps. Unless that finds a violation, nothing changes."""
+        before = self.reductions, self._watchdog.statistics, self._checkpoints
+        self.reductions, self._checkpoints = self.reductions.without_rules(_FOR_SHORTEST), None
+        try:
+            if failure := self.run(None, SHORTEST).failure:
+                return failure
+        except (TooLarge, Stopped):
+            self._cache = None
+        self.reductions, self._watchdog.statistics, self._checkpoints = before
+        return None
+
+    def _search(self, saved: SavedSearch | None, effort: Effort | None) -> Outcome:
+        self._watchdog.poll()
+        if self.reductions.assumptions.is_revised:
+            self.runner.start_over()
+            self._cache = None
+        self.runner.system.set_dict_order(self.runner.proxies.dict_order)
+        self.search = None  # so that the last one's memory is free for this one
+        task = self.steps, self.properties, self._options, self._watchdog, self.reductions
+        cache, self._cache = self._cache, None
+        search = self._backend.search(SearchTask(*task, self._checkpoints, cache, effort))
+        self.search, failure, reason = search, None, None
+        try:
+            search.run(saved)
+        except Stopped as stop:
+            reason = str(stop)
+        except TooLarge:
+            self._cache = search.cache
+            raise
+        except UnusableCheckpoint as problem:
+            assert self._checkpoints
+            raise self._checkpoints.refusal(str(problem)) from None
+        except ViolationFound as found:
+            failure = found
+        self.runner.program.outside.compare()
+        return Outcome(search, failure, reason)
