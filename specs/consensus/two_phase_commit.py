@@ -52,7 +52,11 @@ class Participant(Site):
 
     @on
     def on_prepare(self, msg: Prepare, sender: Id) -> None:
-        """Vote, or repeat the vote that the log holds."""
+        """Vote, or repeat the vote that the log holds.
+
+        A yes is a promise to commit if asked, and the others may commit on the strength of it. So
+        it goes to the log before it is sent. A no rules out a commit, so its sender aborts at once.
+        """
         if self.outcome is None and not self.is_prepared:
             if self.choose([False, True]):
                 self.is_prepared = True
@@ -63,6 +67,7 @@ class Participant(Site):
 
     @on
     def on_decision(self, msg: Decision) -> None:
+        """Log the outcome. After a yes, nothing else can end the wait."""
         self.outcome = msg.outcome
 
     @fair
@@ -74,6 +79,7 @@ class Participant(Site):
 
     @on_recover
     def inquire(self) -> None:
+        """Ask for the outcome, which may have been announced while this node was down."""
         if self.is_prepared and self.outcome is None:
             self.broadcast(Coordinator, Inquiry())
 
@@ -87,13 +93,18 @@ class Coordinator(Site):
     @fair
     @action
     def begin(self) -> None:
+        """Ask for the votes. The start is logged, so that a restart knows what to finish."""
         self.require(not self.has_begun)
         self.has_begun = True
         self.broadcast(Participant, Prepare())
 
     @on
     def on_vote(self, msg: Vote, sender: Id) -> None:
-        """Count a vote. A late yes gets the decision, which its sender may have missed."""
+        """Count a vote, and decide on the first no or the last yes.
+
+        Only a participant that voted yes has given up its right to abort, so a commit needs them
+        all. A late yes gets the decision, which its sender may have missed.
+        """
         if self.outcome is not None:
             if msg.yes:
                 self.send(sender, Decision(self.outcome))
@@ -106,6 +117,7 @@ class Coordinator(Site):
 
     @on
     def on_inquiry(self, msg: Inquiry, sender: Id) -> None:
+        """Repeat the decision. If there is none yet, its broadcast will be the answer."""
         if self.outcome is not None:
             self.send(sender, Decision(self.outcome))
 
