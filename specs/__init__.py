@@ -5,6 +5,7 @@ LIBRARY = {
     "paxos-progress": "consensus.paxos_progress:PaxosProgress",
     "multi-paxos": "consensus.multi_paxos:MultiPaxos",
     "master-lease": "consensus.master_lease:MasterLease",
+    "raft": "consensus.raft:Raft",
     "two-phase-commit": "consensus.two_phase_commit:TwoPhaseCommit",
     "lamport-clock": "clocks.lamport_clock:LamportClock",
     "vector-clock": "clocks.vector_clock:VectorClock",
