@@ -149,9 +149,23 @@ def _differ_in_dicts(view: View, first: Any, second: Any) -> bool:
 class CachingRunner(AuditedRunner):
     """An audited runner that reuses a step's effects wherever the values it read are the same."""
 
+    # It keeps the values of so many evaluations of properties too, for a search that starts again.
+    spare_values = 0
+
     def start_over(self) -> None:
         super().start_over()
         self._known = ReadCache[list[Effect]]()
+        self._values = ReadCache[PropertyValue]()
+
+    def evaluate(self, prop: Property, view: View, before: View | None = None) -> PropertyValue:
+        if self.spare_values <= 0 or prop.method.kind is MethodKind.STEP_PROPERTY:
+            return super().evaluate(prop, view, before)
+        key = prop.method.function, prop.node
+        return self._values.result(key, view, partial(self._spend_value, prop))
+
+    def _spend_value(self, prop: Property, view: View) -> PropertyValue:
+        self.spare_values -= 1
+        return super().evaluate(prop, view)
 
     def effects(
         self, view: View, method: Method, actor: Id | None, envelope: FrozenEnvelope | None = None

@@ -173,7 +173,7 @@ class _Check:
             self.checkpoints.stage = None if stage else _SAFETY
 
     def _is_quick(self, saved: SavedSearch | None) -> bool:
-        """Searches for all properties at once. False if it gives up, or meets a limit of its own."""
+        """Searches for all properties at once. False if that takes long, or meets a limit."""
         timeout = self.options.timeout or math.inf
         try:
             self._search(saved, QUICK._replace(seconds=_SHARE_OF_TIME * timeout))
@@ -264,7 +264,7 @@ class _Check:
             violations[:] = [shorten(replay, violation, stage.properties, self._may_go_on)]
 
     def _confirm_shortest(self) -> bool:
-        """Looks for a violation one real step at a time. False if it finds none within its effort."""
+        """Looks for a violation one real step at a time. False if it does not soon find one."""
         is_hopeless = self.stage is not self._whole  # that search has been tried already
         if self.options.search == "dfs" or is_hopeless:
             return False

@@ -12,7 +12,7 @@ from checker.explorer.compiled import records
 from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.dead_fields import Enabled
 from checker.explorer.reductions.dead_messages import DeadMessages
-from checker.explorer.reductions.orbits import Orbits
+from checker.explorer.reductions.orbits import Orbits, SymmetricRunner
 from checker.explorer.reductions.rules import Rule
 from checker.explorer.reductions.select import Reductions
 from checker.explorer.tables.interning import CONSTANT
@@ -30,6 +30,9 @@ from checker.semantics.runner import Effect
 from checker.semantics.steps import DROP, LOSS, Label, LabelledEffect, Steps, label_of
 
 _LONGEST_CHANNEL = 250  # on a network that keeps copies, where pure sends might never end
+# A macro step costs a few times a plain one. So from this many states on, some rule must have
+# applied in this share of them.
+_TRIAL, _LEAST_USE = 100_000, 0.02
 _MUCH_MAIL = "too many messages are in flight to one node"
 
 
@@ -71,7 +74,10 @@ class MacroCache(TransitionCache):
     ) -> None:
         self._rules = rules = reductions.rules
         self._drops = Rule.DEAD_MESSAGES in rules.on and rules.next_review > 0
-        self._dead = DeadMessages(steps, Orbits(steps.system, reductions.symmetry.roles), poll)
+        orbits = Orbits(steps.system, reductions.symmetry.roles)
+        self._dead = DeadMessages(steps, orbits, poll)
+        if reductions.symmetry.roles:
+            steps = Steps(SymmetricRunner(steps.runner, orbits))
         self._dead_roots: dict[FrozenEnvelope, int] = {}
         self._dropped: dict[tuple[FrozenEnvelope, int], None] = {}  # with the receiver's value
         self._local_steps: dict[tuple[int, int, int], None] = {}  # component, value, next value
@@ -103,6 +109,8 @@ class MacroCache(TransitionCache):
         self.expect_sound()
         fired = zip(self._steps.labels, statistics.fired, strict=True)
         found.fired.update((str(label), None) for label, count in fired if count)
+        if not is_last and states >= _TRIAL and not self._pays(statistics):
+            rules.withdraw("the rules saved too little on this spec to repay their cost")
         if is_first and Rule.DEAD_FIELDS in rules.on:
             rules.dead_fields.guess(found.visible)
         awaited = found.awaited.keys() - found.fired.keys()
@@ -114,6 +122,10 @@ class MacroCache(TransitionCache):
                 rules.schedule_review(0)
             found.awaited = dict.fromkeys(awaited)
 
+    def _pays(self, statistics: SearchStatistics) -> bool:
+        is_often = max(statistics.applied) >= _LEAST_USE * statistics.states
+        return is_often or bool(self._rules.dead_fields.conditions)
+
     def saved(self) -> Frozen:
         dropped = tuple((tuple(envelope), value) for envelope, value in self._dropped)
         return tuple(self._local_steps), dropped
@@ -122,7 +134,9 @@ class MacroCache(TransitionCache):
         steps, dropped = saved
         for step in steps:
             self._note_step(*step)
-        self._dropped = {(FrozenEnvelope(*envelope), value): None for envelope, value in dropped}
+        self._dropped = {
+            (FrozenEnvelope._make(envelope), value): None for envelope, value in dropped
+        }
 
     def planned(self, offer: int, move: int) -> Planned:
         """The step that a move stands for. Only a loss needs to know its offer."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # For a shortest counterexample, once a search by macro steps has found that there is one.
 SHORTEST = Effort(states=500_000, evaluations=15_000)
+_SPARE_VALUES = 8_000  # enough for the early searches, which are the likeliest to start again
 _FOR_SHORTEST = "the counterexample is from a search one step at a time, so as to be shortest"
 
 
@@ -54,6 +55,7 @@ class Stage:
             self.reductions.rules.withdraw("--max-depth counts real steps")
             self.reductions.rules.revise()
         self.runner = CachingRunner(system, self.reductions.assumptions)
+        self.runner.spare_values = _SPARE_VALUES if self.reductions.rules.on else 0
         self.reductions.assumptions.inputs.is_wanted |= checkpoints is not None
         self.steps = Steps(self.runner)
         self.search: Search | None = None

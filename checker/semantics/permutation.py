@@ -1,6 +1,7 @@
 """Permutations of node ids, applied to values and states. Symmetry reduction is built on them."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 
 from checker.language.ids import Id
 from checker.language.network import Contents, FrozenEnvelope
@@ -67,7 +68,7 @@ class Permutation:
             Write(self.component(at), index, self.local_state(at, (value,))[0])
             for at, index, value in effect.writes
         ]
-        sends = tuple(map(self.envelope, effect.sends))
+        sends = tuple(sorted(map(self.envelope, effect.sends), key=attrgetter("channel")))
         return Effect(tuple(writes), sends, effect.spends, error=effect.error)
 
     def state(self, state: State) -> State:

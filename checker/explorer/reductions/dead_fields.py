@@ -18,9 +18,8 @@ from checker.semantics.reads import View
 from checker.semantics.runner import Runner
 from checker.semantics.steps import LabelledEffect, Steps
 
-_MOST_SAMPLES = 4_000
+_MOST_SAMPLES = 6_000
 _MOST_VALUES = 8  # of a field that serves as a condition, such as a phase
-_LEAST_GAIN = 0.02  # of a role's local states, that a condition must merge with others
 
 Enabled: TypeAlias = Callable[[Steps, View], list[LabelledEffect]]
 
@@ -142,11 +141,14 @@ def _best_conditions(
         for guard in (each for each in guards if each != index):
             dead = _dead_values(uses, index, guard)
             left = {_cleared(each, index) if each[guard] in dead else each for each in states}
-            if len(left) <= (1 - _LEAST_GAIN) * len(states):
+            if dead:
                 found.append((len(left), len(columns[guard]), guard, index, dead))
     best: dict[int, tuple[int, frozenset[Frozen]]] = {}
-    for _, _, guard, index, dead in sorted(found, key=lambda each: each[:4]):
-        if not {index, guard} & best.keys() and all(index != used for used, _ in best.values()):
+    for left, _, guard, index, dead in sorted(found, key=lambda each: each[:4]):
+        in_use = {used for used, _ in best.values()}
+        # A guard that serves for one field marks a phase, so it may serve for more in later states.
+        is_useful = left < len(states) or guard in in_use
+        if is_useful and index not in in_use and not {index, guard} & best.keys():
             best[index] = guard, dead
     return best
 

@@ -62,7 +62,6 @@ class DeadMessages:
         # A message that cannot be received blocks those behind it, or takes up room.
         self._must_be_enabled = system.network.keeps_order or system.capacity is not None
         self._new_steps: list[tuple[int, LocalState, LocalState]] = []
-        self._sorted: dict[tuple[int, LocalState], tuple[Permutation, _Vertex]] = {}
         self._vertices: dict[tuple[int, LocalState], _Vertex] = {}
         self._live: set[_Situation] = set()
         self._dead: set[_Situation] = set()  # in the graph as it was
@@ -118,13 +117,14 @@ class DeadMessages:
         return True
 
     def _vertex(self, component: int, local_state: LocalState) -> tuple[Permutation, _Vertex]:
-        found = self._sorted.get((component, local_state))
-        if found is None:
-            sorting = self._orbits.sorting(component, local_state)
-            key = sorting.component(component), sorting.local_state(component, local_state)
-            vertex = self._vertices.setdefault(key, _Vertex(*key))
-            found = self._sorted[component, local_state] = sorting, vertex
-        return found
+        permutation, _, component, local_state = self._orbits.sort(component, local_state)
+        return permutation, self._vertex_of(component, local_state)
+
+    def _vertex_of(self, component: int, local_state: LocalState) -> _Vertex:
+        vertex = self._vertices.get((component, local_state))
+        if vertex is None:
+            vertex = self._vertices[component, local_state] = _Vertex(component, local_state)
+        return vertex
 
     def _edges(self, vertex: _Vertex) -> dict[tuple[Permutation, _Vertex], None]:
         """The edges from a vertex, which are made only once some message is inert there."""
@@ -137,8 +137,8 @@ class DeadMessages:
         if vertex.edges is None:
             vertex.edges = {}
             for swap in self._orbits.ties(component, local_state):
-                key = component, swap.local_state(component, local_state)
-                vertex.edges[swap, self._vertices.setdefault(key, _Vertex(*key))] = None
+                image = swap.local_state(component, local_state)
+                vertex.edges[swap, self._vertex_of(component, image)] = None
         while vertex.unsorted:
             sorting, after = vertex.unsorted.pop()
             vertex.edges[self._vertex(component, sorting.local_state(component, after))] = None
