@@ -4,10 +4,13 @@ import click
 from tabulate import tabulate
 
 from tests.benchmarks import beside_itself, beside_peers, formats, large, probes, proofs, traces
-from tests.benchmarks import cluster, simulation
+from tests.benchmarks import beside_reduced_peers, beside_release, cluster, simulation
 
 PARTS = {
     "peers": beside_peers.table,
+    "reduced-peers": beside_reduced_peers.table,
+    "reductions": beside_release.reductions_table,
+    "library": beside_release.library_table,
     "probes": probes.table,
     "large": large.table,
     "liveness": beside_itself.liveness_table,

@@ -1,11 +1,10 @@
 """The checker beside SPIN and Rumur. The peers' times include compiling their models."""
 
-import shutil
 import statistics
 import sys
 from functools import partial
 
-from tests.benchmarks.contenders import clock, ours, rumur, spin, start_up_mb
+from tests.benchmarks.contenders import clock, ours, require_peers, rumur, spin, start_up_mb
 from tests.benchmarks.rows import read_rows
 
 CONTENDERS = {"checker": ours, "SPIN": spin, "Rumur": rumur}
@@ -33,8 +32,7 @@ def compare(row, repeat):
 
 
 def table(repeat, size="large"):
-    if missing := [tool for tool in ("spin", "rumur", "cc") if not shutil.which(tool)]:
-        sys.exit(f"Not found: {', '.join(missing)}. On Debian: apt-get install spin rumur gcc")
+    require_peers()
     rows, leads, base = [], [], start_up_mb()
     for row in (each for each in read_rows() if each.size == size):
         results = compare(row, repeat)

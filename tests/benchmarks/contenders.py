@@ -9,34 +9,55 @@ import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.benchmarks.rows import HERE
 
 PEERS = HERE / "peers"
 CC = ["cc", "-O3", "-march=native", "-w"]
+SPIN_GB = 8
 # An installed package has its bytecode.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 
 
-class Workshop:
-    """A scratch folder in which commands run. It remembers the most memory that one took."""
+class OverLimit(Exception):
+    """A job was stopped at a limit. The message is the limit, such as "60 s"."""
 
-    def __init__(self, folder):
+
+class Workshop:
+    """A scratch folder in which commands run. It remembers the most memory that one took.
+
+    If there is a limit, the commands have that many seconds together.
+    """
+
+    def __init__(self, folder, limit=None):
         self.folder = Path(folder)
+        self.limit = limit
+        self.opened = time.perf_counter()
         self.peak_mb = 0
 
-    def run(self, *command, status=0):
+    @property
+    def seconds(self):
+        return time.perf_counter() - self.opened
+
+    def run(self, *command, status=0, environment=ENVIRONMENT):
         with tempfile.TemporaryFile("w+") as output:
-            child = subprocess.Popen(command, cwd=self.folder, stdout=output, env=ENVIRONMENT)
-            _, ending, usage = os.wait4(child.pid, 0)
+            child = subprocess.Popen(command, cwd=self.folder, stdout=output, env=environment)
+            with self._stopping_at_limit(child):
+                _, ending, usage = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(ending)
             output.seek(0)
             text = output.read()
+        if self.limit and self.seconds >= self.limit:
+            raise OverLimit(f"{self.limit:.0f} s")
         if child.returncode != status:
             sys.exit(f"{text[-2000:]}\n{command[0]} ended with status {child.returncode}")
         self.peak_mb = max(
@@ -44,19 +65,73 @@ class Workshop:
         )
         return text
 
-    def check(self, *arguments, status=0):
+    def check(self, *arguments, **options):
         command = [sys.executable, "-m", "checker", "check", *arguments]
-        return json.loads(self.run(*command, "--json", status=status))
+        return json.loads(self.run(*command, "--json", **options))
+
+    @contextmanager
+    def _stopping_at_limit(self, child):
+        def stop():  # Popen.kill could reap the child, and its memory use would then be lost.
+            with suppress(ProcessLookupError):
+                os.kill(child.pid, signal.SIGKILL)
+
+        timer = threading.Timer((self.limit or 0) - self.seconds, stop)
+        if self.limit:
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
 
-def clock(title, job):
+class Outcome(NamedTuple):
+    """The time and states of a search, or else the limit that stopped it."""
+
+    seconds: float
+    states: int | None = None
+    over: str | None = None
+
+    @property
+    def cells(self):
+        """The states and the time, as a table shows them."""
+        if self.over:
+            return "", f"over {self.over}"
+        return f"{self.states:,}", f"{self.seconds:.1f} s"
+
+
+def clock(title, job, limit=None):
     """The seconds and peak megabytes that a job takes in a new workshop, and what it returns."""
     with tempfile.TemporaryDirectory() as folder:
-        shop, started = Workshop(folder), time.perf_counter()
+        shop = Workshop(folder, limit)
         returned = job(shop)
-        seconds = time.perf_counter() - started
+        seconds = shop.seconds
     print(f"{title}: {seconds:.1f} s", file=sys.stderr)
     return seconds, shop.peak_mb, returned
+
+
+def attempt(title, job, limit=None):
+    """The outcome of a job that returns its states. One that is stopped counts the whole limit."""
+    try:
+        seconds, _, states = clock(title, job, limit)
+    except OverLimit as error:
+        print(f"{title}: over {error}", file=sys.stderr)
+        return Outcome(limit, over=str(error))
+    return Outcome(seconds, states)
+
+
+def take_turns(repeat, entrants):
+    """The median outcome of each entrant, which is a function that makes one attempt."""
+    rounds = [[entrant() for entrant in entrants] for _ in range(repeat)]
+    return [sorted_by_time(runs)[(repeat - 1) // 2] for runs in zip(*rounds, strict=True)]
+
+
+def sorted_by_time(outcomes):
+    return sorted(outcomes, key=lambda outcome: outcome.seconds)
+
+
+def require_peers():
+    if missing := [tool for tool in ("spin", "rumur", "cc") if not shutil.which(tool)]:
+        sys.exit(f"Not found: {', '.join(missing)}. On Debian: apt-get install spin rumur gcc")
 
 
 def start_up_mb():
@@ -67,28 +142,37 @@ def ours(row, threads, shop):
     return shop.check(row.spec, *row.flags, "--no-reduce", f"--threads={threads}")["states"]
 
 
-def spin(row, threads, shop):
-    for name in f"{row.model}.pml", "each.h":
+def spin(row, threads, shop, source=None, reduce=False):
+    source = source or f"{row.model}.pml"
+    for name in source, "each.h":
         shutil.copy(PEERS / name, shop.folder)
-    shop.run("spin", *(f"-D{k}={v}" for k, v in row.constants.items()), "-a", f"{row.model}.pml")
-    flags = ["-DSAFETY", "-DNOREDUCE", "-DNOFAIR", "-DNOBOUNDCHECK"]
+    shop.run("spin", *(f"-D{k}={v}" for k, v in row.constants.items()), "-a", source)
+    flags = ["-DSAFETY", "-DNOFAIR", "-DNOBOUNDCHECK", f"-DMEMLIM={SPIN_GB * 1000}"]
+    flags += [] if reduce else ["-DNOREDUCE"]
     search = ["./pan", "-E", "-n", f"-w{_bits(2 * row.states)}"]
     if threads == 1:
         flags += ["-DNOCOMP"]
     else:  # without NO_HC it would keep only hashes
-        flags += ["-DBFS_PAR", "-DNO_HC", "-DVECTORSZ=128", "-DMEMLIM=8000"]
+        flags += ["-DBFS_PAR", "-DNO_HC", "-DVECTORSZ=128"]
         search += [f"-u{threads}"]
     shop.run(*CC, *flags, "-o", "pan", "pan.c")
-    return _count(r"errors: 0\s+(\d+) states, stored", shop.run(*search))
+    output = shop.run(*search)
+    if "reached -DMEMLIM bound" in output:
+        raise OverLimit(f"{SPIN_GB} GB")
+    # A search that was cut short also reports no errors.
+    complete = r"\A(?!.*(?:not completed|too small))"
+    return _count(complete + r".*errors: 0\s+(\d+) states, stored", output)
 
 
-def rumur(row, threads, shop):
+def rumur(row, threads, shop, source=None, reduce=False):
+    source = source or f"{row.model}.m"
     constants = "".join(f"const {name}: {value};\n" for name, value in row.constants.items())
-    (shop.folder / "model.m").write_text(constants + (PEERS / f"{row.model}.m").read_text())
-    unwanted = ["deadlock-detection", "symmetry-reduction", "counterexample-trace"]
-    unwanted += ["scalarset-schedules", "colour"]
+    (shop.folder / "model.m").write_text(constants + (PEERS / source).read_text())
+    unwanted = ["deadlock-detection", "counterexample-trace", "scalarset-schedules", "colour"]
     generate = ["rumur", f"--threads={threads}", "--value-type=int32_t", "-o", "model.c", "model.m"]
     generate += [f"--{feature}=off" for feature in unwanted]
+    # On these models the heuristic stores as few states as trying every permutation does.
+    generate += [f"--symmetry-reduction={'heuristic' if reduce else 'off'}"]
     # Its capacity is in bytes and depends on the size of a state, which a first pass reveals.
     shop.run(*generate)
     bits = _count(r"STATE_SIZE_BITS = (\d+)", (shop.folder / "model.c").read_text())

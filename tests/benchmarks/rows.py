@@ -16,8 +16,8 @@ class Row(NamedTuple):
     model: str
     constants: dict[str, int]
     states: int
-    depth: int
-    size: str
+    depth: int | None = None
+    size: str | None = None
 
     @property
     def spec(self):

@@ -1,16 +1,25 @@
 import shutil
+import sys
+from functools import partial
 
 import pytest
 
 from checker import check
-from tests.benchmarks import beside_peers, formats, large, probes, proofs, traces
+from tests.benchmarks import beside_peers, beside_reduced_peers, beside_release, formats, large
+from tests.benchmarks import probes, proofs, traces
 from tests.benchmarks.beside_itself import liveness_table, reference_table
+from tests.benchmarks.beside_reduced_peers import PEERS, SOURCES, Case
+from tests.benchmarks.beside_release import Goal
+from tests.benchmarks.contenders import Outcome, attempt
 from tests.benchmarks.rows import read_rows
 
 ROWS = [
     pytest.param(row, id=str(row), marks=[pytest.mark.slow] * (row.size == "large"))
     for row in read_rows()
 ]
+needs_peers = pytest.mark.skipif(
+    not all(map(shutil.which, ["spin", "rumur", "cc"])), reason="needs the peers"
+)
 
 
 @pytest.mark.parametrize("threads", [1, None])
@@ -41,7 +50,7 @@ def test_each_models_property_catches_a_mistake(model, right, wrong, broken, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not all(map(shutil.which, ["spin", "rumur", "cc"])), reason="needs the peers")
+@needs_peers
 def test_the_benchmark_runs_all_three_checkers():
     assert [row[1] for row in beside_peers.table(1, "small")[1]] == [
         "50,816",
@@ -49,6 +58,42 @@ def test_the_benchmark_runs_all_three_checkers():
         "37,229",
         "",
     ]
+
+
+@pytest.mark.slow
+@needs_peers
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("row", [row for row in read_rows() if row.states < 200_000], ids=str)
+def test_the_models_for_reductions_meet_the_counts_without_them(row, name):
+    job = partial(PEERS[name][0], row, 1, source=SOURCES[row.model][name], reduce=False)
+    assert attempt(name, job).states == row.states
+
+
+@pytest.mark.slow
+@needs_peers
+def test_the_peers_reductions_are_on():
+    case = Case("twophase", {"N": 6}, {"SPIN": 50_816, "Rumur": 50_816})
+    row, mean = beside_reduced_peers.table(1, [case])[1]
+    assert (row[3], row[5], row[-1]) == ("24,615", "553", mean[-1])
+
+
+@pytest.mark.slow
+def test_a_job_is_stopped_at_its_limit():
+    command = sys.executable, "-c", "import time; time.sleep(600)"
+    assert attempt("sleep", lambda shop: shop.run(*command), 1).cells == ("", "over 1 s")
+
+
+def test_a_goal_needs_both_its_time_and_its_states():
+    outcomes = Outcome(2, 100), Outcome(3, 100), Outcome(2, 101), Outcome(2, over="2 s")
+    assert [Goal("paxos", 5, 100).is_met(x, 10) for x in outcomes] == [True, False, False, False]
+
+
+@pytest.mark.slow
+def test_the_parts_beside_the_release_run():
+    rows = beside_release.reductions_table(1, [Goal("raft.py --terms 1", 1)], "paxos")[1]
+    assert (rows[0][1], rows[1][4]) == ("24,550", "T")
+    assert beside_release.library_table(1, ["token-ring"])[1][0][3] == "160"
+    assert "two-phase-commit" not in beside_release.shared_library()
 
 
 @pytest.mark.slow
