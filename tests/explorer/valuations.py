@@ -69,7 +69,10 @@ class Expected:
         kinds = MethodKind.INVARIANT, MethodKind.STEP_PROPERTY, MethodKind.WITNESS
         self.properties = [prop for prop in system.properties if prop.method.kind in kinds]
         runner = UnauditedRunner(system, most=most)
-        with contextlib.suppress(SpecError), mock.patch.object(reference, "Runner", lambda _: runner):
+        with (
+            contextlib.suppress(SpecError),
+            mock.patch.object(reference, "Runner", lambda _: runner),
+        ):
             self.graph = reference.explore(system, {prop.name for prop in self.properties})
         self.reads = runner.reads
 
@@ -164,4 +167,6 @@ def compare_generated(seed, most, rule_sets=(set(Rule),)):
     if expected is None:
         return None
     first_review, search = rng.choice([1, 1, 5, 25]), rng.choice(["bfs", "bfs", "bfs", "dfs"])
-    return {x for each in rule_sets for x in expected.compare(each, first_review, search=search).rules}
+    return {
+        x for each in rule_sets for x in expected.compare(each, first_review, search=search).rules
+    }

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from checker import Budget, Id, Message, Node, Role, Spec, action, budget, constraint, ghost
 from checker import initial, invariant, joint, on, on_recover, role, shared, step_property, volatile
 
-FIELDS = ("shown", "phase", "kept", "lost")
+FIELDS = ("phase", "phase", "kept", "lost")  # what steps test and set, beside the visible `shown`
+FEATURES = ("joint", "flag", "down", "choice", "heard", "note", "raise", "mail", "rare read")
+FEATURES += ("step property", "constraint")
 
 
 class Ask(Message):
@@ -40,29 +42,35 @@ class Plan(NamedTuple):
 
 
 def plan_of(seed):
+    """Each spec has a few features often and the others never, so that those few interact."""
     rng = random.Random(seed)
-    settings = _settings(rng)
-    oddity = rng.choice([0.03, 0.1, 0.25])
-    programs = {}
+    features = {each for each in FEATURES if rng.random() < 0.25}
+    settings, programs = _settings(rng), {}
+    repeats = settings["network"] == "duplicating" or settings["capacity"]
+
+    def program(kinds=(), sends=0.0):
+        guards = [_guard(rng, features)] if rng.random() < 0.6 else []
+        commands = [_command(rng, features) for _ in range(rng.choice([0, 1, 1, 1, 2]))]
+        sent = [_send(rng, kinds, features)] if kinds and rng.random() < sends else []
+        return guards + commands + sent
+
     for is_hub in True, False:
-        sends = [_send(rng, KINDS[: 2 + (not is_hub)], oddity) for _ in range(rng.choice([1, 1, 2]))]
-        opening = [("spend",), *_program(rng, (), oddity), *sends]
-        programs["open", is_hub] = opening if is_hub or rng.random() < 0.3 else None
-        repeats = KINDS if settings["network"] == "duplicating" or settings["capacity"] else ()
-        programs["idle", is_hub] = _program(rng, repeats, oddity) if rng.random() < 0.35 else None
-        programs["recover", is_hub] = _program(rng, KINDS[2:], oddity) if rng.random() < 0.3 else ()
-        programs["start", is_hub] = [("set", "kept", "choice")] if rng.random() < 0.08 else ()
+        opening = [_send(rng, KINDS, features) for _ in range(rng.choice([1, 2, 2, 3]))]
+        is_opener = is_hub or rng.random() < 0.2
+        programs["open", is_hub] = [("spend",), *opening] if is_opener else None
+        programs["idle", is_hub] = program(repeats and KINDS, 0.4) if rng.random() < 0.3 else None
+        programs["recover", is_hub] = program(KINDS[2:], 0.2) if rng.random() < 0.4 else ()
+        starts = [(), [("set", "lost", 1)], [("set", "kept", "choice")]]
+        programs["start", is_hub] = rng.choices(starts, [10, 5, 1])[0]
         for at, kind in enumerate(KINDS):
-            programs[kind, is_hub] = _program(rng, KINDS[at + 1 :], oddity)
-            if at < 2 and rng.random() < 0.5:
-                programs[kind, is_hub].append(_send(rng, KINDS[at + 1 :], oddity))
-    meeting = _term(rng, 0.4), _program(rng, KINDS[2:], 0)
+            programs[kind, is_hub] = program(KINDS[at + 1 :], 0.5)
+    terms = [_term(rng, features) for _ in range(8)]
     return Plan(
         programs,
-        meeting if rng.random() < oddity else None,
-        (("all", "shown", None), *(_term(rng, oddity) for _ in range(rng.randrange(3)))),
-        tuple(_term(rng, oddity) for _ in range(3)) if rng.random() < 0.2 else None,
-        tuple(_term(rng, oddity) for _ in range(2)) if rng.random() < 0.15 else None,
+        (terms[0], program(KINDS[2:], 0.2)) if features & {"joint", "flag"} else None,
+        (("all", "shown", None), *terms[1:3] * ("rare read" in features)),
+        tuple(terms[3:6]) if "step property" in features else None,
+        tuple(terms[6:]) if "constraint" in features else None,
         settings,
     )
 
@@ -72,39 +80,41 @@ def _settings(rng):
     faults += [{"crashes": 1, "recovery": False}, {"loss": 1, "crashes": 1}]
     return {
         "network": rng.choice(["unordered", "fifo", "duplicating"]),
-        "capacity": rng.choice([None] * 6 + [1, 2]),
-        "peers": rng.choice([1, 1, 2, 2, 2, 3]),
+        "capacity": rng.choice([None] * 5 + [1, 2, 2]),
+        "peers": rng.choice([1, 1, 1, 2, 2, 3]),
         "turns": rng.choice([1, 1, 2]),
         **rng.choice(faults),
     }
 
 
-def _operand(rng, oddity):
-    if rng.random() < oddity:
-        return rng.choice(["flag", "down", "choice"])
-    return rng.choice([0, 1, 1, 2, "input", "input", "heard", rng.choice(FIELDS)])
+def _operand(rng, features):
+    odd = sorted(features & {"flag", "down", "choice", "heard"})
+    return rng.choice([0, 1, 1, "input", rng.choice(FIELDS), *odd, *odd])
 
 
-def _send(rng, kinds, oddity):
-    to = rng.choice(["sender", "sender", "hub", "peers", "peers", "self", "about"])
-    return "send", rng.choice(kinds), to, _operand(rng, oddity)
+def _guard(rng, features):
+    verb = rng.choice(["only_if", "only_if", "require"])
+    if "heard" in features and rng.random() < 0.5:
+        return rng.choice([("collect", None, 2), ("is_new", None, 0)])
+    return verb, rng.choice([*FIELDS, *sorted(features & {"flag", "down"}) * 3]), rng.randrange(2)
 
 
-def _program(rng, kinds, oddity):
-    program = []
-    for _ in range(rng.randrange(4)):
-        field, operand = rng.choice(FIELDS), _operand(rng, oddity)
-        verbs = ["set"] * 4 + ["stop_if", "stop_unless", "stop_unless", "require", "collect", "add"]
-        verb = rng.choice(["note", "raise", "forget"] if rng.random() < oddity else verbs)
-        is_send = kinds and rng.random() < 0.2
-        program.append(_send(rng, kinds, oddity) if is_send else (verb, field, operand))
-    return program
+def _command(rng, features):
+    odd = sorted(features & {"note", "raise"}) + ["forget"] * ("heard" in features)
+    verb = rng.choice(["set"] * 4 + ["show"] * 4 + ["flip", *odd])
+    return verb, rng.choice(FIELDS), _operand(rng, features)
 
 
-def _term(rng, oddity):
-    if rng.random() < oddity:
-        return rng.choice([("mail", rng.choice(KINDS), 1), ("peers", "crashed", 1)])
-    return rng.choice(["hub", "peers"]), rng.choice(FIELDS), rng.randrange(3)
+def _send(rng, kinds, features):
+    to = rng.choice(["sender", "hub", "peers", "peers", "self", "about"])
+    return "send", rng.choice(kinds), to, _operand(rng, features)
+
+
+def _term(rng, features):
+    if "mail" in features and rng.random() < 0.5:
+        return "mail", rng.choice(KINDS), rng.randrange(2)
+    field = rng.choice([*FIELDS, "shown", "shown", "shown", "crashed"])
+    return rng.choice(["hub", "peers"]), field, rng.choice([0, 1, 1, 2])
 
 
 def run(node, program, given=0, sender=None, about=None):
@@ -122,23 +132,27 @@ def run(node, program, given=0, sender=None, about=None):
 
 
 def goes_on(node, verb, field, value, sender):
-    if verb == "set":
-        setattr(node, field, value)
-    elif verb == "add":
-        setattr(node, field, min(getattr(node, field) + 1, 2))
-    elif verb == "require":
-        node.require(getattr(node, field) <= value)
-    elif verb == "collect":
+    if verb == "only_if":
+        return value_of(node, field, 0) == value
+    if verb == "is_new":
+        return sender not in node.heard and not node.heard.add(sender)
+    if verb == "collect":
         node.heard.add(sender)
         return len(node.heard) >= value
+    if verb == "require":
+        node.require(value_of(node, field, 0) == value)
+    elif verb == "set":
+        setattr(node, field, value)
+    elif verb == "flip":
+        setattr(node, field, 1 - getattr(node, field))
+    elif verb == "show" and node.shown < 3:  # the first two values, in their order
+        node.shown = 2 * node.shown + value + 1
     elif verb == "forget":
         node.heard = set()
     elif verb == "note":
         node.spec.notes.add(value)
-    elif verb == "raise" and getattr(node, field) == value + 1:
+    elif verb == "raise" and getattr(node, field):
         raise ValueError(field)
-    elif verb.startswith("stop"):
-        return (getattr(node, field) == value) != (verb == "stop_if")
     return True
 
 
@@ -150,7 +164,7 @@ def value_of(node, operand, given):
     if operand == "down":
         return int(node.spec.hub[0].crashed)
     if operand == "heard":
-        return min(len(node.heard), 2)
+        return int(len(node.heard) > 1)
     if operand == "input":
         return given
     return operand if isinstance(operand, int) else getattr(node, operand)
