@@ -169,6 +169,7 @@ class _Check:
         self.stage.reductions.assumptions.close()
         self.stage = stage or self._new_stage(self._safety)
         self.stage.reductions.assumptions.watch()
+        self.stage.may_be_small = False
         if self.checkpoints:
             self.checkpoints.stage = None if stage else _SAFETY
 

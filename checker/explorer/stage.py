@@ -1,5 +1,6 @@
 """The search for some properties, which starts again for as long as an assumption proves wrong."""
 
+import contextlib
 from typing import TYPE_CHECKING, NamedTuple
 
 from checker.audit.runner import CachingRunner
@@ -18,6 +19,9 @@ from checker.semantics.steps import Steps
 if TYPE_CHECKING:
     from checker.explorer.transition_cache import TransitionCache
 
+# A small model is searched one step at a time. That takes no longer, it counts the terminal states,
+# and its counterexample is a shortest one.
+SMALL = Effort(states=5_000, evaluations=10_000)
 # For a shortest counterexample, once a search by macro steps has found that there is one.
 SHORTEST = Effort(states=500_000, evaluations=15_000)
 _SPARE_VALUES = 8_000  # enough for the early searches, which are the likeliest to start again
@@ -59,13 +63,18 @@ class Stage:
         self.reductions.assumptions.inputs.is_wanted |= checkpoints is not None
         self.steps = Steps(self.runner)
         self.search: Search | None = None
+        self.may_be_small = True
         self._cache: TransitionCache | None = None  # that the next search can use
 
     def resume(self, saved: SavedSearch) -> None:
         """Has the reductions and the audits do as they did in a checkpoint."""
         assert self._checkpoints
         assumptions, refusal = self.reductions.assumptions, self._checkpoints.refusal
-        if not self.reductions.resume(saved.reductions, saved.rules[0]):
+        rules = self.reductions.rules
+        self.may_be_small = saved.states <= SMALL.states and saved.rules[1] is None
+        if not self.may_be_small:
+            rules.restore(saved.rules[0])
+        if not self.reductions.resume(saved.reductions):
             raise refusal("It was made with a reduction that is not sound for this spec.")
         assumptions.restore(saved.assumptions)
         for title in assumptions.inputs.changed():
@@ -75,6 +84,13 @@ class Stage:
         self, saved: SavedSearch | None, effort: Effort | None, beats: Reductions | None = None
     ) -> Outcome:
         """Raises TooLarge beyond the effort, and NoBetter once the reductions do not beat those."""
+        if self.may_be_small and self.reductions.rules.on:
+            self.may_be_small, before = False, self.reductions
+            outcome = self._without_rules(saved, SMALL, None)
+            # Its limit on states may be enough for macro steps.
+            if outcome and (not outcome.reason or self._watchdog.reason):
+                return outcome
+            self.reductions, saved = before, None
         while True:
             if beats and not self.reductions.is_better_than(beats):
                 raise NoBetter
@@ -88,14 +104,24 @@ class Stage:
     def find_shortest(self) -> ViolationFound | None:
         """Searches again without macro steps. Unless that finds a violation, nothing changes."""
         before = self.reductions, self._watchdog.statistics, self._checkpoints
-        self.reductions, self._checkpoints = self.reductions.without_rules(_FOR_SHORTEST), None
-        try:
-            if failure := self.run(None, SHORTEST).failure:
-                return failure
-        except (TooLarge, Stopped):
-            self._cache = None
+        self._checkpoints = None
+        with contextlib.suppress(Stopped):
+            outcome = self._without_rules(None, SHORTEST, _FOR_SHORTEST)
+            if outcome and outcome.failure:
+                return outcome.failure
         self.reductions, self._watchdog.statistics, self._checkpoints = before
         return None
+
+    def _without_rules(
+        self, saved: SavedSearch | None, effort: Effort, reason: str | None
+    ) -> Outcome | None:
+        """Turns the reductions for messages off, and searches. None if the effort is not enough."""
+        self.reductions = self.reductions.without_rules(reason)
+        try:
+            return self.run(saved, effort)
+        except TooLarge:
+            self._cache = None
+            return None
 
     def _search(self, saved: SavedSearch | None, effort: Effort | None) -> Outcome:
         self._watchdog.poll()

@@ -86,6 +86,7 @@ class Expected:
         ):
             watchdog = Watchdog(options)
             ours = stage.Stage(self.system, self.properties, options, watchdog, OneMachine(), None)
+            ours.may_be_small = False
             for rule in set(Rule) - wanted:
                 ours.reductions.rules.withdraw("it is not under test", rule)
             with contextlib.closing(ours.reductions.assumptions):

@@ -70,7 +70,7 @@ class MessageRules(Reduction):
         self._seen = self.revisions
 
     def withdraw(self, reason: str | None, *rules: Rule) -> None:
-        """Turns these rules off, or all of them. There is no reason if the user wants none."""
+        """Turns these rules off, or all of them. With None, the result gives no reasons at all."""
         if reason is None:
             self.found.withdrawn = dict.fromkeys(self.found.withdrawn)
         for rule in self.on.intersection(rules or Rule):
@@ -80,7 +80,7 @@ class MessageRules(Reduction):
         if Rule.DEAD_FIELDS not in self.on:
             self.dead_fields.conditions.clear()
 
-    def withdrawn(self, reason: str) -> "MessageRules":
+    def withdrawn(self, reason: str | None) -> "MessageRules":
         """A copy in which every rule is off."""
         other = copy.copy(self)
         other.found, other.on = Findings(dict(self.found.withdrawn)), set(self.on)

@@ -11,7 +11,6 @@ from checker.explorer.reductions.symmetry import Symmetry, candidate_roles
 from checker.explorer.result import ReductionsUsed
 from checker.language.declare import LIVENESS, MethodKind
 from checker.language.system import Property, System
-from checker.language.values import Frozen
 
 REDUCTIONS: list[type[Reduction]] = [Symmetry, SkipLoss, MessageRules]
 NEED_EVERY_STEP = (*LIVENESS, MethodKind.PROPER_END)
@@ -53,14 +52,13 @@ class Reductions:
     def describe(self) -> ReductionsUsed:
         return ReductionsUsed(**{k: v for each in self.all for k, v in each.describe().items()})
 
-    def resume(self, used: ReductionsUsed, rules: Frozen) -> bool:
+    def resume(self, used: ReductionsUsed) -> bool:
         """Uses just what an earlier search did. False if that is more than is sound now."""
-        self.rules.restore(rules)
         if not self._is_wanted:
             return not (used.symmetric or used.skips_loss or used.rules)
         return all(each.resume(used) for each in self.all)
 
-    def without_rules(self, reason: str) -> "Reductions":
+    def without_rules(self, reason: str | None) -> "Reductions":
         """The same reductions, but for those that merge or skip steps."""
         others = copy.copy(self)
         others.rules = self.rules.withdrawn(reason)
