@@ -115,7 +115,9 @@ class MacroCache(TransitionCache):
             rules.dead_fields.guess(found.visible)
         awaited = found.awaited.keys() - found.fired.keys()
         if is_last:
-            awaited |= set(map(str, self._labels_of(self._dropped))) - found.fired.keys()
+            awaited |= (
+                set(map(str, self._labels_of(x for x, _ in self._dropped))) - found.fired.keys()
+            )
         if awaited - found.awaited.keys() or (not is_last and awaited != found.awaited.keys()):
             rules.revisions += 1
             if is_last:
@@ -360,15 +362,15 @@ class MacroCache(TransitionCache):
         is_own = envelope.sender == envelope.to and self._system.capacity is not None
         if not self._drops or is_own or rules.is_watched(envelope.kind):
             return 0
-        if any(str(label) in rules.found.awaited for label in self._labels_of([(envelope, 0)])):
+        if any(str(label) in rules.found.awaited for label in self._labels_of([envelope])):
             return 0
         slot = self.codes.component_slot(envelope.to)
         root = self._dead_roots[envelope] = self._list_root(slot, partial(self._is_dead, envelope))
         return root
 
-    def _labels_of(self, dropped: Iterable[tuple[FrozenEnvelope, int]]) -> set[Label]:
+    def _labels_of(self, dropped: Iterable[FrozenEnvelope]) -> set[Label]:
         """The steps that could have taken these messages."""
-        system, envelopes = self._system, {envelope for envelope, _ in dropped}
+        system, envelopes = self._system, set(dropped)
         labels = {label_of(system.handler(each), system.role_of[each.to]) for each in envelopes}
         return labels | {fault for fault in (DROP, LOSS) if labels and fault in self._labels}
 

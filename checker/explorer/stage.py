@@ -72,6 +72,8 @@ class Stage:
         assumptions, refusal = self.reductions.assumptions, self._checkpoints.refusal
         rules = self.reductions.rules
         self.may_be_small = saved.states <= SMALL.states and saved.rules[1] is None
+        if saved.rules[1] is not None and self._options.max_depth is not None:
+            raise refusal("It was made by macro steps, which --max-depth cannot count.")
         if not self.may_be_small:
             rules.restore(saved.rules[0])
         if not self.reductions.resume(saved.reductions):

@@ -13,37 +13,171 @@ from checker.explorer.macro_cache import MacroCache
 from checker.explorer.reductions import rules
 from checker.explorer.reductions.dead_messages import DeadMessages
 from checker.explorer.reductions.rules import MessageRules
-from tests.explorer.valuations import compare_generated
+from tests.explorer.valuations import ALL, compare_generated, expected_of
+from tests.support.tempting import KINDS, Ask, Done, Plan, Tell
 
-# The function, the text to replace and its replacement, and the seed of a spec that then fails.
+
+def written(hub, peer, meeting=None, reads=(("all", "shown", None),), **settings):
+    """A plan for a case that too few seeds give. It has the programs of the hub and of a peer."""
+    defaults = {"open": None, "idle": None, **dict.fromkeys(["recover", "start", *KINDS], ())}
+    programs = {(name, True): each for name, each in (defaults | hub).items()}
+    programs |= {(name, False): each for name, each in (defaults | peer).items()}
+    meets = None if meeting is None else (("hub", "shown", 9), meeting)
+    return Plan(programs, meets, reads, None, None, {"peers": 1, **settings})
+
+
+def opening(*kinds):
+    return [("spend",), *(("send", kind, "peers", at % 2) for at, kind in enumerate(kinds))]
+
+
+def before_and_after(field):
+    """A peer that shows whether it was asked before this field rose."""
+    return {
+        Ask: [("only_if", field, 0), ("set", "kept", 1)],
+        Tell: [("only_if", field, 1), ("show", None, "kept")],
+    }
+
+
+READS_SHARED = written({"open": opening(Ask, Tell)}, before_and_after("flag"), meeting=[])
+JOINT_WRITE = written(
+    {"open": opening(Ask, Tell)}, before_and_after("phase"), [("set", "phase", 1)]
+)
+BLOCKED_QUEUE = written(
+    {
+        "open": [*opening(Ask, Done), ("set", "kept", 1)],
+        "idle": [("require", "kept", 1), ("show", None, 0), ("send", Done, "peers", 0)],
+    },
+    {Ask: [("require", "phase", 1)]},
+    network="fifo",
+    capacity=2,
+)
+CHANGING_PLACES = written(
+    {Ask: [("is_new", None, 0)], Tell: [("is_known", None, 0), ("show", None, 0)]},
+    {
+        "open": [("spend",), ("send", Ask, "self", 0)],
+        Ask: [("show", None, 0), ("send", Tell, "hub", 0), ("send", Done, "self", 0)],
+        Done: [("show", None, 0), ("send", Ask, "hub", 0)],
+    },
+    peers=2,
+)
+LATE_READ = written(
+    {
+        "open": opening(Ask, Ask),
+        Tell: [("send", Done, "self", 0)],
+        Done: [("show", None, 0)],
+    },
+    {Ask: [("set", "kept", "input"), ("send", Tell, "hub", 0)]},
+    reads=(("hub", "shown", 1), ("peers", "kept", None)),
+)
+# The function, the text to replace and its replacement, and a spec that then fails, or its seed.
 CONDITIONS = {
-    "a silent step changes no visible field": (MacroCache._is_silent, "key in found.visible", "False", 0),
-    "a field that becomes visible restarts the search": (MessageRules.note_read, "key in found.postponed or ", "", 0),
-    "a silent step reads only its node": (MacroCache._is_silent, "not obstacle and outside", "False", 0),
-    "a silent step sends and spends nothing": (MacroCache._moves_of, "is_private and not operations", "is_private", 0),
-    "no joint step writes to a node that postpones": (MacroCache._changes, "slot != tree.slot", "False", 0),
-    "a message that code lists is not skipped": (MacroCache._arrival, "records.WATCHED", "0", 0),
-    "a message that code lists is not dropped": (MacroCache._dead_root, " or rules.is_watched(envelope.kind)", "", 0),
-    "a message that code lists is not sent at once": (MacroCache._only_sends, "self._rules.is_watched(send.kind)", "False", 0),
-    "a pure send writes nothing": (MacroCache._only_sends, "effect.writes or ", "", 0),
+    "a silent step changes no visible field": (
+        MacroCache._is_silent,
+        "key in found.visible",
+        "False",
+        1,
+    ),
+    "a field that becomes visible restarts the search": (
+        MessageRules.note_read,
+        "key in found.postponed or ",
+        "",
+        142,
+    ),
+    "a silent step reads only its node": (
+        MacroCache._is_silent,
+        "not obstacle and outside",
+        "False",
+        READS_SHARED,
+    ),
+    "a silent step sends and spends nothing": (
+        MacroCache._moves_of,
+        "is_private and not operations",
+        "is_private",
+        0,
+    ),
+    "no joint step writes to a node that postpones": (
+        MacroCache._changes,
+        "slot != tree.slot",
+        "False",
+        JOINT_WRITE,
+    ),
+    "a message that code lists is not skipped": (MacroCache._arrival, "records.WATCHED", "0", 13),
+    "a message that code lists is not dropped": (
+        MacroCache._dead_root,
+        " or rules.is_watched(envelope.kind)",
+        "",
+        28,
+    ),
+    "a message that code lists is not sent at once": (
+        MacroCache._only_sends,
+        "self._rules.is_watched(send.kind)",
+        "False",
+        556,
+    ),
+    "a pure send writes nothing": (MacroCache._only_sends, "effect.writes or ", "", 59),
     "a pure send spends nothing": (MacroCache._only_sends, "effect.spends or ", "", 0),
-    "a queue delivers in order": (MacroCache._offer, "network.keeps_order or ", "", 0),
-    "a queue keeps its ignored mail": (rules._ruled_out, "elif network.keeps_order:", "elif False:", 0),
-    "a capacity rules out more mail": (rules._ruled_out, "system.capacity is not None", "False", 0),
-    "a dead message needs room": (MacroCache.__init__, "records.HAS_CAPACITY", "0", 0),
-    "a full queue drops only its head": (MacroCache.__init__, "records.ONLY_AT_HEAD", "0", 0),
-    "a node's dead mail to itself takes up room": (MacroCache._dead_root, " or is_own", "", 0),
-    "dropped messages are tested again": (MacroCache.expect_sound, "if live:", "if False:", 0),
-    "a crash can revive a message": (MacroCache._changes, "if self._drops and", "if label.kind != 'crash' and self._drops and", 0),
-    "a joint step can revive a message": (MacroCache._changes, "if self._drops and", "if slot == tree.slot and self._drops and", 0),
-    "a dead message reads only its node": (DeadMessages._is_inert, "view.reads_more or ", "", 0),
-    "a dead message does not block a queue": (DeadMessages._is_inert, "self._must_be_enabled", "False", 0),
-    "a dead message does not raise": (DeadMessages._is_inert, " or each.error", "", 0),
-    "the local graph is closed under symmetry": (DeadMessages._edges, "self._orbits.ties(component, local_state)", "()", 0),
-    "a dropped message still counts for coverage": (MacroCache.review, "if is_last:\n        awaited", "if False:\n        awaited", 0),
-    "a cleared field is not read": (MacroCache._moves_of, "effect.error and tree.node", "False", 0),
-    "a cleared field is not visible": (MessageRules.note_read, "self.dead_fields.conditions.pop(key, None)", "pass", 0),
-}  # fmt: skip
+    "a queue delivers in order": (MacroCache._offer, "network.keeps_order or ", "", 29),
+    "a queue keeps its ignored mail": (
+        rules._ruled_out,
+        "elif network.keeps_order:",
+        "elif False:",
+        9,
+    ),
+    "a capacity rules out more mail": (rules._ruled_out, "system.capacity is not None", "False", 6),
+    "a dead message needs room": (MacroCache.__init__, "records.HAS_CAPACITY", "0", 343),
+    "a full queue drops only its head": (
+        MacroCache.__init__,
+        "records.ONLY_AT_HEAD",
+        "0",
+        BLOCKED_QUEUE,
+    ),
+    "a node's dead mail to itself takes up room": (MacroCache._dead_root, " or is_own", "", 487),
+    "dropped messages are tested again": (MacroCache.expect_sound, "if live:", "if False:", 58),
+    "a crash can revive a message": (
+        MacroCache._changes,
+        "if self._drops and",
+        "if label.kind != 'crash' and self._drops and",
+        2404,
+    ),
+    "a joint step can revive a message": (
+        MacroCache._changes,
+        "if self._drops and",
+        "if slot == tree.slot and self._drops and",
+        769,
+    ),
+    "a dead message reads only its node": (DeadMessages._is_inert, "view.reads_more or ", "", 341),
+    "a dead message does not block a queue": (
+        DeadMessages._is_inert,
+        "self._must_be_enabled",
+        "False",
+        512,
+    ),
+    "a dead message does not raise": (DeadMessages._is_inert, " or each.error", "", 955),
+    "the local graph is closed under symmetry": (
+        DeadMessages._edges,
+        "self._orbits.ties(component, local_state)",
+        "()",
+        CHANGING_PLACES,
+    ),
+    "a dropped message still counts for coverage": (
+        MacroCache.review,
+        "if is_last:\n        awaited",
+        "if False:\n        awaited",
+        5,
+    ),
+    "a cleared field is not read": (
+        MacroCache._moves_of,
+        "effect.error and tree.node",
+        "False",
+        32,
+    ),
+    "a cleared field is not visible": (
+        MessageRules.note_read,
+        " or key in self.dead_fields.conditions",
+        "",
+        LATE_READ,
+    ),
+}
 MOST_STATES = 400
 
 
@@ -57,10 +191,16 @@ def break_condition(monkeypatch, function, old, new):
     monkeypatch.setattr(getattr(module, owner) if owner else module, name, names[name])
 
 
+def compare(case):
+    if isinstance(case, Plan):
+        return expected_of(case, MOST_STATES).compare(ALL, first_review=3)
+    return compare_generated(case, MOST_STATES)
+
+
 @pytest.mark.parametrize("condition", CONDITIONS)
 def test_the_comparison_fails_without_a_side_condition(monkeypatch, condition):
-    *edit, seed = CONDITIONS[condition]
-    assert compare_generated(seed, MOST_STATES) is not None
+    *edit, case = CONDITIONS[condition]
+    assert compare(case) is not None
     break_condition(monkeypatch, *edit)
     with pytest.raises((AssertionError, SpecError)):
-        compare_generated(seed, MOST_STATES)
+        compare(case)

@@ -26,7 +26,8 @@ from checker.semantics.reads import FieldRead, ReadCache, Recording
 from checker.semantics.runner import Runner
 from tests.support import stored_states, tempting
 
-EACH_AND_ALL = [*({rule} for rule in Rule), set(Rule)]
+ALL = frozenset(Rule)
+EACH_AND_ALL = [*({rule} for rule in Rule), ALL]
 
 
 class TooManyStates(Exception):
@@ -78,7 +79,7 @@ class Expected:
 
     def compare(self, wanted, first_review=1, is_audited=False, search="bfs"):
         """Asserts that a search with these rules finds the same. Returns its reductions."""
-        options = Options(search=search, threads=1, max_states=50 * self.size + 10_000)
+        options = Options(search, 50 * self.size + 10_000, threads=1)
         runner = stage.CachingRunner if is_audited else UnauditedRunner
         with (
             mock.patch.object(stage, "CachingRunner", runner),
@@ -154,20 +155,18 @@ class Expected:
         return [Permutation(self.system, dict(zip(ids, sum(x, ()), strict=True))) for x in orders]
 
 
-def expected_of(seed, most):
+def expected_of(plan, most):
     """The reference's findings on a generated spec, or None if it has more states than that."""
-    plan = tempting.plan_of(seed)
     with contextlib.suppress(TooManyStates):
         return Expected(System(tempting.build(plan), plan.settings), most)
     return None
 
 
-def compare_generated(seed, most, rule_sets=(set(Rule),)):
-    """Compares one generated spec under each set of rules. Returns the rules that applied."""
-    expected, rng = expected_of(seed, most), random.Random(seed)
+def compare_generated(seed, most, rule_sets=(ALL,)):
+    """Compares a generated spec under each set of rules. Returns the rules that applied, or None."""
+    expected, rng = expected_of(tempting.plan_of(seed), most), random.Random(seed)
     if expected is None:
         return None
     first_review, search = rng.choice([1, 1, 5, 25]), rng.choice(["bfs", "bfs", "bfs", "dfs"])
-    return {
-        x for each in rule_sets for x in expected.compare(each, first_review, search=search).rules
-    }
+    used = [expected.compare(each, first_review, search=search) for each in rule_sets]
+    return {rule for each in used for rule in each.rules}

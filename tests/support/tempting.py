@@ -136,6 +136,8 @@ def goes_on(node, verb, field, value, sender):
         return value_of(node, field, 0) == value
     if verb == "is_new":
         return sender not in node.heard and not node.heard.add(sender)
+    if verb == "is_known":
+        return sender in node.heard
     if verb == "collect":
         node.heard.add(sender)
         return len(node.heard) >= value

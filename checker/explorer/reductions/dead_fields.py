@@ -144,10 +144,10 @@ def _best_conditions(
             if dead:
                 found.append((len(left), len(columns[guard]), guard, index, dead))
     best: dict[int, tuple[int, frozenset[Frozen]]] = {}
-    for left, _, guard, index, dead in sorted(found, key=lambda each: each[:4]):
+    for count, _, guard, index, dead in sorted(found, key=lambda each: each[:4]):
         in_use = {used for used, _ in best.values()}
         # A guard that serves for one field marks a phase, so it may serve for more in later states.
-        is_useful = left < len(states) or guard in in_use
+        is_useful = count < len(states) or guard in in_use
         if is_useful and index not in in_use and not {index, guard} & best.keys():
             best[index] = guard, dead
     return best
