@@ -46,6 +46,17 @@ def pytest_terminal_summary(terminalreporter, config):
 
 
 @pytest.fixture
+def always_reduce(monkeypatch):
+    """Gives a small spec the reductions and the separate searches that only a large one gets."""
+    from checker.explorer import engine, stage
+    from checker.explorer.reductions import rules
+
+    monkeypatch.setattr(stage, "SMALL", stage.Effort(0, 0))
+    monkeypatch.setattr(engine, "QUICK", stage.Effort(0, 0))
+    monkeypatch.setattr(rules, "FIRST_REVIEW", 1)
+
+
+@pytest.fixture
 def fourth_network(monkeypatch):
     """Settings for a network that no engine has heard of: it keeps the order, and duplicates."""
     from checker.language.network import NETWORKS, Network

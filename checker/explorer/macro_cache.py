@@ -113,16 +113,14 @@ class MacroCache(TransitionCache):
             rules.withdraw("the rules saved too little on this spec to repay their cost")
         if is_first and Rule.DEAD_FIELDS in rules.on:
             rules.dead_fields.guess(found.visible)
-        awaited = found.awaited.keys() - found.fired.keys()
-        if is_last:
-            awaited |= (
-                set(map(str, self._labels_of(x for x, _ in self._dropped))) - found.fired.keys()
-            )
-        if awaited - found.awaited.keys() or (not is_last and awaited != found.awaited.keys()):
+        dropped = map(str, self._labels_of(envelope for envelope, _ in self._dropped))
+        awaited = {*found.awaited, *dropped} - found.fired.keys()
+        is_more = not awaited <= found.awaited.keys()
+        if is_more or (not is_last and awaited != found.awaited.keys()):
             rules.revisions += 1
-            if is_last:
-                rules.schedule_review(0)
             found.awaited = dict.fromkeys(awaited)
+        if is_more:  # so that the messages are dropped again soon after their steps have fired
+            rules.schedule_review(0)
 
     def _pays(self, statistics: SearchStatistics) -> bool:
         is_often = max(statistics.applied) >= _LEAST_USE * statistics.states

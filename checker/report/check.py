@@ -11,6 +11,8 @@ from checker.report.formatting import Table, paragraph, plural, table, with_bug
 from checker.runs.results import Model, PropertyResult, Verdict, violated
 from checker.simulator.result import Simulation
 
+_MANY = 4  # rules that one reason keeps out, from which on they are not named
+
 
 def check_text(result: Result) -> str:
     """Return all that `check` prints."""
@@ -42,7 +44,7 @@ def coverage(result: Result) -> Table:
     """Tabulate what the verdict covers: the model, and how much of it was explored."""
     model = result.model
     extent = "all that are reachable" if result.complete else "the search did not finish"
-    if result.complete and any(_reductions(result.reductions)):
+    if result.complete and _reductions(result.reductions):
         extent = "which stand for all that are reachable"
     order = {"bfs": "breadth first", "dfs": "depth first"}[result.search]
     never = [step.name for step in result.steps if not step.fired] if result.complete else []
@@ -59,7 +61,7 @@ def coverage(result: Result) -> Table:
         "Never fired": ", ".join(never),
         "Never called": ", ".join(map(printable, result.uncalled)),
         "Safety": _safety(result.safety) if result.safety else "",
-        "Reductions": "; ".join(_reductions(result.reductions)),
+        "Reductions": _reductions(result.reductions),
         "No symmetry": "; ".join(f"{x}: {why}" for x, why in result.reductions.asymmetric.items()),
         "Cleared": result.reductions.cleared,
         "Not used": list(_unused(result.reductions)),
@@ -87,24 +89,24 @@ def _checkpoint(kept: Checkpoint) -> Iterator[str]:
         yield f"the latest was not written: {kept.problem}"
 
 
-def _reductions(used: ReductionsUsed) -> Iterator[str]:
-    if used.symmetric:
-        yield f"symmetry of {', '.join(used.symmetric)}"
-    if used.skips_loss:
-        yield "loss is skipped, as no property can see it"
-    if used.rules:
-        yield ", ".join(used.rules)
+def _reductions(used: ReductionsUsed) -> list[str]:
+    """Return a line for symmetry and loss, and one for the other rules, if there are any."""
+    phrases = [f"symmetry of {', '.join(used.symmetric)}"] if used.symmetric else []
+    phrases += ["loss is skipped, as no property can see it"] if used.skips_loss else []
+    return [line for line in ("; ".join(phrases), ", ".join(used.rules)) if line]
 
 
 def _unused(used: ReductionsUsed) -> Iterator[str]:
     """Yield each reason for which some rule was not used, after the rules that it kept out."""
     for reason in dict.fromkeys(used.unused.values()):
-        yield f"{', '.join(x for x, why in used.unused.items() if why == reason)}: {reason}"
+        rules = [rule for rule, why in used.unused.items() if why == reason]
+        yield f"{', '.join(rules) if len(rules) < _MANY else 'rules for messages'}: {reason}"
 
 
-def _safety(search: SafetySearch) -> str:
-    reductions = "; ".join(_reductions(search.reductions)) or "no reduction"
-    return f"{plural(search.states, 'state')} in a search of its own, with {reductions}"
+def _safety(search: SafetySearch) -> list[str]:
+    used = search.reductions
+    lines = [f"{plural(search.states, 'state')}, in a search of its own", *_reductions(used)]
+    return lines + [f"not used: {line}" for line in _unused(used)]
 
 
 def faults(model: Model, skips_loss: bool = False) -> Iterator[str]:

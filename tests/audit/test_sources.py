@@ -92,5 +92,5 @@ def test_checks_in_threads_do_not_disturb_each_other(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         results = [pool.submit(check, "paxos", threads=1, max_memory="8GB") for _ in range(3)]
         errors = list(pool.map(refusal, [bad] * 6))
-    assert {(x.result().verdict, x.result().states) for x in results} == {("holds", 24_550)}
+    assert {(x.result().verdict, x.result().states) for x in results} == {("holds", 393)}
     assert all("order of a set" in each.message for each in errors)

@@ -83,7 +83,7 @@ def test_generated_specs_agree(four, plan, configuration):
 def test_limits_and_liveness_are_inconclusive(two, tmp_path):
     path = write_spec(tmp_path, step="self.require(self.x < 4)\nself.x += 1")
     assert "depth limit" in check(path, cluster=two, max_depth=7).reason
-    assert "limit of 14 states" in check(path, cluster=two, max_states=14).reason
+    assert "limit of 14 states" in check(path, cluster=two, max_states=14, reduce=False).reason
     assert check(path, cluster=two, max_depth=8, max_states=15)
     assert "a cluster does not check liveness" in check("token-ring", cluster=two).reason
 
@@ -107,11 +107,18 @@ def test_an_error_in_a_step_comes_with_its_run(two, tmp_path):
 
 
 def test_a_cluster_resumes_its_own_checkpoint(two, tmp_path):
-    limits = [{"max_states": 2_000}, {"max_depth": 17}, {"max_depth": 3}]
+    limits = [{"max_states": 2_000, "max_depth": 99}, {"max_depth": 17}, {"max_depth": 3}]
     resumed = in_stages("paxos", tmp_path, limits, cluster=two)
-    assert resumed.checkpoint.resumed > 5_000 and summary(resumed) == summary(check("paxos"))
+    whole = check("paxos", max_depth=99)
+    assert resumed.checkpoint.resumed > 5_000 and summary(resumed) == summary(whole)
     with pytest.raises(SpecError, match="workers 2, not none"):
         check("paxos", checkpoint=tmp_path)
+
+
+def test_a_cluster_takes_macro_steps_and_resumes_them(two, tmp_path):
+    resumed = in_stages("raft", tmp_path, [{"max_states": 2_000}], cluster=two)
+    assert resumed.checkpoint.resumed and "dead messages" in resumed.reductions.rules
+    assert summary(resumed)[:2] == summary(check("raft"))[:2]
 
 
 def test_a_stored_checkpoint_of_format_1_resumes(two, tmp_path):

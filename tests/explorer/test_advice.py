@@ -26,7 +26,7 @@ def test_what_grows_is_named(node, step, words, tmp_path):
 
 
 def test_a_model_that_is_only_large_names_its_largest_node():
-    advice = check("paxos", acceptors=5, max_states=300_000).advice
+    advice = check("paxos", acceptors=5, max_states=300_000, reduce=False).advice
     assert "has the most states of its own" in advice[0] and "No value is seen" in advice[-1]
     assert not check("paxos", acceptors=2).advice
 

@@ -38,7 +38,7 @@ COUNTER = {"step": "self.require(self.x < 30)\nself.x += 1"}
     ("name", "options"),
     [
         ("paxos", {"loss": 1}),  # symmetry, and loss skipped
-        ("paxos", {"bug": "ignore-reported-value"}),
+        ("paxos", {"bug": "ignore-reported-value", "reduce": False}),
         ("ricart-agrawala", {}),  # liveness and deadlock
         ("token-ring", {"bug": "token-loss", "nodes": 7}),
     ],
@@ -119,9 +119,8 @@ def test_every_kind_of_value_comes_back(tmp_path):
         ]
     """
     path = write_spec(tmp_path, top=top, node="all: list = []", step=step)
-    assert (
-        cli("check", path, "--checkpoint", tmp_path / "saved", "--max-states", 40).returncode == 3
-    )
+    limits = "--max-states", 40, "--max-depth", 99
+    assert cli("check", path, "--checkpoint", tmp_path / "saved", *limits).returncode == 3
     resumed = check(path, checkpoint=tmp_path / "saved")
     assert resumed.checkpoint.resumed and summary(resumed) == summary(check(path))
 
@@ -233,8 +232,8 @@ def test_damage_anywhere_is_refused(saved):
     for damaged in *flips, *(data[:at] for at in places), data + b"\0":
         stored.write_bytes(damaged)
         expect_refusal(path, stored, "It is damaged")
-    stored.write_bytes(data.replace(b"checkpoint 2", b"checkpoint 3"))
-    expect_refusal(path, stored, "format 3, and this release reads 1 to 2")
+    stored.write_bytes(data.replace(b"checkpoint 3", b"checkpoint 4"))
+    expect_refusal(path, stored, "format 4, and this release reads 1 to 3")
 
 
 @pytest.mark.parametrize("search", ["bfs", "dfs"])

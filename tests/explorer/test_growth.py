@@ -63,8 +63,9 @@ def test_one_state_can_have_thousands_of_successors(search):
     class Jump(Spec):
         jumpers: Role[Jumper] = role(1)
 
-    result = check(Jump, search=search)
+    result = check(Jump, search=search, reduce=False)
     assert (result.states, result.transitions) == (5_001, 5_000)
+    assert check(Jump, search=search).states == 1  # no property can see a jump
 
 
 def test_python_runs_once_for_each_local_state_not_for_each_state():

@@ -34,6 +34,7 @@ def orbits(system, states, roles):
 def reduced_states(system):
     reductions = Reductions(system, is_wanted=True)
     reductions.all = [reductions.symmetry]
+    reductions.rules.withdraw(None)
     steps = Steps(CachingRunner(system, reductions.assumptions))
     search = LocalSearch(SearchTask(steps, [], Options(), Watchdog(Options()), reductions))
     search.run()
@@ -94,7 +95,7 @@ def test_each_orbit_is_stored_once_where_nodes_do_not_name_each_other(spec, give
 
 def test_many_nodes_take_few_states():
     result = check(HERE / "twophase.py", managers=12)
-    assert (result.verdict, result.states) == ("holds", 6_656)
+    assert (result.verdict, result.states) == ("holds", 195)
     assert "symmetry of managers" in to_text(result)
 
 

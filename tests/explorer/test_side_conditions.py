@@ -52,7 +52,11 @@ BLOCKED_QUEUE = written(
     capacity=2,
 )
 CHANGING_PLACES = written(
-    {Ask: [("is_new", None, 0)], Tell: [("is_known", None, 0), ("show", None, 0)]},
+    {
+        "start": [("send", Tell, "self", 0)],  # so that the handler fires in any case
+        Ask: [("is_new", None, 0)],
+        Tell: [("is_known", None, 0), ("show", None, 0)],
+    },
     {
         "open": [("spend",), ("send", Ask, "self", 0)],
         Ask: [("show", None, 0), ("send", Tell, "hub", 0), ("send", Done, "self", 0)],
@@ -161,8 +165,8 @@ CONDITIONS = {
     ),
     "a dropped message still counts for coverage": (
         MacroCache.review,
-        "if is_last:\n        awaited",
-        "if False:\n        awaited",
+        "*dropped}",
+        "}",
         5,
     ),
     "a cleared field is not read": (
@@ -193,7 +197,7 @@ def break_condition(monkeypatch, function, old, new):
 
 def compare(case):
     if isinstance(case, Plan):
-        return expected_of(case, MOST_STATES).compare(ALL, first_review=3)
+        return [expected_of(case, MOST_STATES).compare(ALL, review) for review in (1, 3)]
     return compare_generated(case, MOST_STATES)
 
 

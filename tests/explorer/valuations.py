@@ -18,6 +18,7 @@ from checker.explorer.reductions.rules import Rule
 from checker.explorer.unfolding import Unfolding
 from checker.language.declare import MethodKind
 from checker.language.system import FAULT_BUDGETS, System
+from checker.language.values import without_order
 from checker.limits.options import Options
 from checker.limits.watchdog import Watchdog
 from checker.runs.replay import Mismatch, Replay
@@ -143,9 +144,12 @@ class Expected:
         kinds = (*found.watched, *(x.kind for x in self.reads if type(x) is not FieldRead))
 
         def valuation(state):
-            own = tuple(state.local_states[at][index] for at, index in places)
-            mail = tuple(state.messages(kinds, None, None))
-            return own, state.local_states[len(ids) :], mail, state.spent[len(FAULT_BUDGETS) :]
+            own = tuple(without_order(state.local_states[at][index]) for at, index in places)
+            shared = tuple(without_order(value) for (value,) in state.local_states[len(ids) :])
+            mail = tuple(
+                (*x.channel, without_order(x.message)) for x in state.messages(kinds, None, None)
+            )
+            return own, shared, mail, state.spent[len(FAULT_BUDGETS) :]
 
         return valuation
 
