@@ -24,7 +24,7 @@ from checker.language.ids import Id
 from checker.language.network import Channel, Contents, FrozenEnvelope, Offer
 from checker.language.schema import UNSET
 from checker.language.system import LocalState, Property
-from checker.language.values import Frozen
+from checker.language.values import Frozen, ids_in
 from checker.limits.watchdog import SearchStatistics
 from checker.semantics.runner import Effect
 from checker.semantics.steps import DROP, LOSS, Label, LabelledEffect, Steps, label_of
@@ -33,6 +33,8 @@ _LONGEST_CHANNEL = 250  # on a network that keeps copies, where pure sends might
 # A macro step costs a few times a plain one. So from this many states on, some rule must have
 # applied in this share of them.
 _TRIAL, _LEAST_USE = 100_000, 0.02
+FEWEST_TWINS = 4  # pairs; with fewer, trying every order of their messages costs less
+_LOST = 1  # stands for the message in the offer of a loss
 _MUCH_MAIL = "too many messages are in flight to one node"
 
 
@@ -81,7 +83,13 @@ class MacroCache(TransitionCache):
         self._dead_roots: dict[FrozenEnvelope, int] = {}
         self._dropped: dict[tuple[FrozenEnvelope, int], None] = {}  # with the receiver's value
         self._local_steps: dict[tuple[int, int, int], None] = {}  # component, value, next value
-        self._arrivals: dict[FrozenEnvelope, tuple[int, int, int, int]] = {}  # rows of offers
+        self._arrivals: dict[FrozenEnvelope, tuple[int, ...]] = {}  # rows of offers
+        self._messages: dict[Frozen, int] = {}
+        self._lines = {
+            label_of(method, role): method.location.short
+            for role in [None, *steps.system.roles]
+            for method in (role or steps.system).methods
+        }
         self._noted: set[tuple[int, int, bool]] = set()
         self._reader: Property | None = None
         self._step_properties = [x for x in properties if x.method.kind is MethodKind.STEP_PROPERTY]
@@ -91,6 +99,7 @@ class MacroCache(TransitionCache):
         self.rules = records.MACRO_STEPS | sum(
             1 << bit for bit, rule in enumerate(list(Rule)[: records.RULES]) if rule in rules.on
         )
+        self.rules |= FEWEST_TWINS << records.TWINS_SHIFT
         if self._system.capacity is not None:
             self.rules |= records.HAS_CAPACITY
             self.rules |= records.ONLY_AT_HEAD if self._system.network.keeps_order else 0
@@ -145,9 +154,9 @@ class MacroCache(TransitionCache):
         if label is not LOSS:
             is_optional = Rule.PURE_SENDS in self._rules.on and self._only_sends(tree, effect)
             return Planned(label, tree.node, tree.taken, effect, is_optional)
-        (channel, contents), position = self._offers.origin(offer)
+        ((sender, to), contents), position = self._offers.origin(offer)
         message, rest, _ = self._losses(contents)[position - len(contents)]
-        taken = FrozenEnvelope(*channel, message)
+        taken = FrozenEnvelope(sender, to, message)
         return Planned(label, self._system.ids[taken.to], taken, effect, False, rest)
 
     # What the code reads
@@ -158,7 +167,7 @@ class MacroCache(TransitionCache):
             is_compared = prop is not None and prop.node is not ids[component]
             if (component, index, is_compared) not in self._noted:
                 self._noted.add((component, index, is_compared))
-                is_compared &= self._signatures.is_symmetric(ids[component])
+                is_compared &= self._signatures.number(ids[component]) >= 0
                 self._rules.note_read(component, index, self._where(), is_compared)
 
     def note_listing(self, kind: type) -> None:
@@ -237,7 +246,7 @@ class MacroCache(TransitionCache):
             if component < len(system.ids) and slot != tree.slot:
                 role = system.role_of[component]
                 reason = f"the joint step {label.name} writes to a {role.label}"
-                self._rules.never_postpone(role.name, f"{reason} ({self._line_of(label)})")
+                self._rules.never_postpone(role.name, f"{reason} ({self._lines[label]})")
             if value != (old := state.value(slot, 0)):
                 changes[slot] = value
                 if self._drops and component < len(system.ids):
@@ -258,7 +267,8 @@ class MacroCache(TransitionCache):
         changed = [(role.name, at) for at, each in enumerate(new) if each != old[at]]
         obstacle = found.never_silent.get(role.name) or found.never_silent.get(str(label))
         if not obstacle and outside:
-            obstacle = f"{label} depends on more than its node ({self._line_of(label)})"
+            where = self._lines.get(label, "a fault")
+            obstacle = f"{label} depends on more than its node ({where})"
         for key in () if obstacle else changed:
             if key in found.visible:
                 name = f"{role.cls.__name__}.{role.fields[key[1]].name}"
@@ -289,12 +299,6 @@ class MacroCache(TransitionCache):
             for key in [key for key in cleared if key[1] in wrong] or cleared:
                 conditions.pop(key, None)
 
-    def _line_of(self, label: Label) -> str:
-        system = self._system
-        owners = [(None, system.methods), *((role, role.methods) for role in system.roles)]
-        methods = (x for role, own in owners for x in own if label_of(x, role) == label)
-        return next((method.location.short for method in methods), "a fault")
-
     # Messages
 
     def _offer(self, channel: Channel, _: int, number: int) -> int:
@@ -303,16 +307,16 @@ class MacroCache(TransitionCache):
         contents = self.codes.slots[slot].values[number]
         self._expect_short(contents)
         for at, message in enumerate(contents):
-            root, rest, traits, dead = self._arrival(FrozenEnvelope(*channel, message))
+            root, rest, traits, *more = self._arrival(FrozenEnvelope(*channel, message))
             if (
                 at
                 and not network.keeps_copies
                 and (network.keeps_order or message == contents[at - 1])
             ):
                 traits |= records.FOLLOWS
-            rows.append((root, rest, traits, dead))
+            rows.append((root, rest, traits, *more))
         for _, left, _ in self._losses(contents):
-            rows.append((self._loss_root, self.codes.number(slot, left), records.LOST, 0))
+            rows.append((self._loss_root, self.codes.number(slot, left), records.LOST, 0, _LOST))
         return self._offers.link(rows, (channel, contents))
 
     def _losses(self, contents: Contents) -> list[Offer]:
@@ -320,18 +324,21 @@ class MacroCache(TransitionCache):
             return []
         return list({x.rest: x for x in self._offers_of(contents) if x.is_lost}.values())
 
-    def _arrival(self, envelope: FrozenEnvelope) -> tuple[int, int, int, int]:
+    def _arrival(self, envelope: FrozenEnvelope) -> tuple[int, ...]:
         row = self._arrivals.get(envelope)
         if row is None:
             traits = 0 if self._system.network.keeps_copies else records.CONSUMED
             traits |= records.WATCHED if self._rules.is_watched(envelope.kind) else 0
-            row = self._arrival_root(envelope), 0, traits, self._dead_root(envelope)
+            number = self._messages.setdefault(envelope.message, _LOST + 1 + len(self._messages))
+            if any(self._signatures.number(id) >= 0 for id in ids_in(envelope.message)):
+                number = 0
+            row = self._arrival_root(envelope), 0, traits, self._dead_root(envelope), number
             self._arrivals[envelope] = row
         return row
 
     def _send_operation(self, send: FrozenEnvelope) -> tuple[int, ...]:
         kind, slot, root, _, _ = super()._send_operation(send)
-        arrival, _, _, dead = self._arrival(send)
+        arrival, _, _, dead, _ = self._arrival(send)
         return kind, slot, root, dead, arrival if Rule.PURE_SENDS in self._rules.on else 0
 
     def _after_send(self, send: FrozenEnvelope, slot: int, root: int, number: int) -> int:

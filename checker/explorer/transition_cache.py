@@ -263,18 +263,18 @@ class TransitionCache:
             if group.node and group.is_local:
                 number = group.node._component
                 slot = self.codes.component_slot(number)
-            tree = StepTree(slot, group.node, None, index, {slot})
-            offers = self._offers.link([(self._step_root(tree, group.enabled), 0, 0, 0)])
-            self.groups.add(number, -1, (CONSTANT, 0, offers, slot), tree.touched)
+            tree = StepTree(slot, group.node, None, index, set())
+            offers = self._offers.link([(self._step_root(tree, group.enabled), 0, 0, 0, 0)])
+            self.groups.add(number, -1, (CONSTANT, 0, offers, slot, 0), tree.touched, {slot})
 
     def _add_channels(self) -> None:
         """Adds each channel that has come into use to the transition group of its receiver."""
         codes, loss = self.codes, self.codes.budget_slot(FAULT_BUDGETS.index("loss"))
         for (sender, to), slot in list(codes.channels.items())[self._channels :]:
             node, touched = codes.component_slot(to), self._touched.setdefault((sender, to), set())
-            touched |= {slot, node, loss}
-            row = slot, self._list_root(slot, partial(self._offer, (sender, to))), 0, node
-            self.groups.add(to, sender, row, touched)
+            number = 0 if sender == to else self._signatures.number(self._system.ids[sender]) + 1
+            row = slot, self._list_root(slot, partial(self._offer, (sender, to))), 0, node, number
+            self.groups.add(to, sender, row, touched, {slot, node, loss})
             self._channels += 1
 
     def _offer(self, channel: Channel, _: int, number: int) -> int:
@@ -282,7 +282,7 @@ class TransitionCache:
         for message, rest, is_lost in self._offers_of(self.codes.slots[slot].values[number]):
             envelope = FrozenEnvelope(*channel, message)
             root = self._loss_root if is_lost else self._arrival_root(envelope)
-            rows.append((root, self.codes.number(slot, rest), 0, 0))
+            rows.append((root, self.codes.number(slot, rest), 0, 0, 0))
         return self._offers.link(rows)
 
     def _offers_of(self, contents: Contents) -> list[Offer]:

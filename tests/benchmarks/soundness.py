@@ -13,7 +13,9 @@ SPECS, MOST_STATES = 100_000, 200
 def table(repeat, specs=SPECS):
     """It takes about an hour, so it runs once. A spec with too many states does not count."""
     counts, failed = Counter(), []
-    for seed in itertools.count():
+    seeds = itertools.count()
+    while counts["compared"] < specs:
+        seed = next(seeds)
         try:
             applied = compare_generated(seed, MOST_STATES)
         except (AssertionError, SpecError):
@@ -22,6 +24,5 @@ def table(repeat, specs=SPECS):
         counts.update(["too large"] if applied is None else ["compared", *applied])
         if seed % 5_000 == 0:
             print(f"seed {seed:,}: {dict(counts)}", file=sys.stderr)
-        if counts["compared"] == specs:
-            rows = [[name, f"{count:,}"] for name, count in counts.most_common()]
-            return ["Specs", "Count"], [*rows, ["differed", ", ".join(map(str, failed)) or "0"]]
+    rows = [[name, f"{count:,}"] for name, count in counts.most_common()]
+    return ["Specs", "Count"], [*rows, ["differed", ", ".join(map(str, failed)) or "0"]]

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from checker import SpecError
-from checker.explorer import reference, stage
+from checker.explorer import macro_cache, reference, stage
 from checker.explorer.engine import OneMachine
 from checker.explorer.reductions import rules
 from checker.explorer.reductions.rules import Rule
@@ -85,6 +85,7 @@ class Expected:
         with (
             mock.patch.object(stage, "CachingRunner", runner),
             mock.patch.object(rules, "FIRST_REVIEW", first_review),
+            mock.patch.object(macro_cache, "FEWEST_TWINS", 1),
         ):
             watchdog = Watchdog(options)
             ours = stage.Stage(self.system, self.properties, options, watchdog, OneMachine(), None)
@@ -167,7 +168,7 @@ def expected_of(plan, most):
 
 
 def compare_generated(seed, most, rule_sets=(ALL,)):
-    """Compares a generated spec under each set of rules. Returns the rules that applied, or None."""
+    """Compares a generated spec under each set of rules. Returns those that applied, or None."""
     expected, rng = expected_of(tempting.plan_of(seed), most), random.Random(seed)
     if expected is None:
         return None

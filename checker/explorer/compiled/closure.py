@@ -8,17 +8,20 @@ exits, which are the steps that are not silent. Both are rows of `scratch.reache
 
 The result depends only on the slots that the node's steps read. So it is cached as an expansion,
 with the bits that each exit flips in the node's local state and inbox, and its other operations.
+
+Where an inner state cannot tell twins apart, only the first one's messages are tried. That loses no
+exit if each is the same with the twins swapped. Otherwise it is done again, with only those twins
+that the whole state cannot tell apart, so that each exit that is lost has a symmetric one.
 """
 
 from checker.explorer.compiled.expansions import is_expansion, move_at, open_expansion, place_of
+from checker.explorer.compiled.inbox import is_mirrored, list_inbox, pair_twins
 from checker.explorer.compiled.instructions import i64
 from checker.explorer.compiled.jit import Record, inlined
 from checker.explorer.compiled.records import (
     AT_ONCE,
-    CONSUMED,
     DEAD_MESSAGES,
     FAIR_ACTION_SHIFT,
-    FOLLOWS,
     IGNORED_DELIVERIES,
     IS_EXIT,
     IS_IDLE,
@@ -27,18 +30,20 @@ from checker.explorer.compiled.records import (
     IS_TALLY,
     KINDS,
     LABEL_SHIFT,
+    LEADING,
     LEAST_MAIL,
     LOST,
     MISSING,
     MOST_REMOVED,
     MOVES,
+    NO,
     ONLY_AT_HEAD,
     ONLY_SENDS,
     REMOVALS,
     REPEATS,
     SILENT_STEPS,
     SUBSUMED,
-    TOO_MUCH_MAIL,
+    TWINS_SHIFT,
     USES,
     WATCHED,
     YES,
@@ -46,7 +51,8 @@ from checker.explorer.compiled.records import (
     Store,
     Tables,
 )
-from checker.explorer.compiled.trees import first_offer, is_dead, look_up, signal, walk
+from checker.explorer.compiled.representative import twins_of_state
+from checker.explorer.compiled.trees import is_dead, look_up, signal, walk
 from checker.explorer.compiled.words import (
     GOLDEN,
     HALF,
@@ -58,33 +64,10 @@ from checker.explorer.compiled.words import (
     u64,
 )
 
+_OF_THE_STATE = 1 << 62  # beside the twins of the whole state, in the key of an expansion
 _LONGEST = 8  # silent steps in a row, beside one for each message of the inbox
-_MOST_MAIL = 62  # a set of messages has a bit for each, in one word
 # Rows are compared by local state, operations and label. These stand in for the last two.
 _TALLY, _INNER, _LOSSES = -1, -1, 1 << 29
-
-
-@inlined
-def _list_inbox(tables: Tables, scratch: Scratch, group: int, row: int) -> int:
-    """Lists a group's offers in `scratch.inbox`. Returns how many there are, or MISSING."""
-    count, taken, is_known = 0, 0, True
-    for number in range(tables.groups[group], tables.groups[group + 1]):
-        source = tables.sources[u64(number)]
-        index = first_offer(tables, scratch, source, scratch.batch_words, row)
-        is_known &= index != MISSING
-        while index > 0:
-            if count == len(scratch.inbox):
-                scratch.counters[0].is_too_small = 1
-                return MISSING
-            offer, item = tables.offers[u64(index)], scratch.inbox[u64(count)]
-            item.offer, item.slot, item.tallied = index, source.slot, -1
-            item.bit = 1 << taken if offer.traits & CONSUMED else 0
-            item.needs = item.bit >> 1 if offer.traits & FOLLOWS else 0
-            count, taken, index = count + 1, taken + (item.bit != 0), i64(offer.next)
-            if taken > _MOST_MAIL:
-                signal(scratch, TOO_MUCH_MAIL, 0)
-                return MISSING
-    return count if is_known else MISSING
 
 
 @inlined
@@ -169,10 +152,10 @@ def _tally(tables: Tables, store: Store, scratch: Scratch, item: Record, label: 
 
 @inlined
 def _search(
-    tables: Tables, store: Store, scratch: Scratch, own: Record, items: int, row: int
+    tables: Tables, store: Store, scratch: Scratch, node: int, items: int, twins: int, row: int
 ) -> bool:
     """Fills `scratch.reached` from the state at `row`, which it overwrites. False after a miss."""
-    counters, rows, exact = scratch.counters[0], scratch.reached, -1
+    counters, rows, own, exact = scratch.counters[0], scratch.reached, tables.slots[node], -1
     if store.cursor[0].rules & LEAST_MAIL:
         exact = 0
         for at in range(items):
@@ -191,6 +174,11 @@ def _search(
             # A loss commutes with silent steps, so it is tried from the start alone.
             if old.taken & (item.bit | item.needs) != item.needs or (inner and offer.traits & LOST):
                 continue
+            if item.twin >= 0 and twins >> item.twin & 1 and not offer.traits & LOST:
+                answer = is_mirrored(tables, scratch, node, item, old)
+                is_known &= answer != MISSING
+                if answer != NO:
+                    continue
             index = walk(tables, store, scratch, offer.root, scratch.batch_words, row, -1)
             is_known &= index != MISSING
             while index > 0:
@@ -281,30 +269,73 @@ def _write_exits(
 
 
 @inlined
+def _are_exits_mirrored(tables: Tables, scratch: Scratch, node: int, items: int) -> int:
+    """Whether no exit can tell any twins apart. One that sends or writes elsewhere might."""
+    for index in range(scratch.counters[0].reached):
+        step = scratch.reached[index]
+        if step.kind & IS_EXIT and not step.kind & SUBSUMED and step.label < _LOSSES:
+            if step.operations:
+                return NO
+            for at in range(items):
+                item = scratch.inbox[at]
+                answer = is_mirrored(tables, scratch, node, item, step) if item.twin >= 0 else YES
+                if answer != YES:
+                    return answer
+    return YES
+
+
+@inlined
+def _work_out(
+    tables: Tables, store: Store, scratch: Scratch, group: int, key: int, at: int, row: int
+) -> bool:
+    """Fills the expansion at `at`, or marks it as one that needs a key. False after a miss."""
+    counters, rows, work = scratch.counters[0], scratch.batch_words, row + store.width
+    source = tables.sources[u64(tables.groups[group])]
+    node = i64(source.node)
+    for index in range(counters.reached):
+        scratch.chains[u64(scratch.reached[index].bucket)] = 0
+    counters.reached = counters.applied = 0
+    copy_state(rows, row, rows, work, store.width)
+    items = list_inbox(tables, scratch, group, row)
+    if items == MISSING:
+        return False
+    twins = pair_twins(tables, scratch, items, store.cursor[0].rules >> TWINS_SHIFT)
+    twins &= key if key else -1
+    answer = YES if key or not twins or source.is_local else NO
+    if answer == YES and not _search(tables, store, scratch, node, items, twins, work):
+        return False
+    if answer == YES and twins and not key:
+        answer = _are_exits_mirrored(tables, scratch, node, items)
+    if answer != YES:
+        counters.applied = _OF_THE_STATE
+        return answer != MISSING
+    return _write_exits(tables, store, scratch, tables.slots[node], items, at, row)
+
+
+@inlined
 def macro_steps_of(tables: Tables, store: Store, scratch: Scratch, group: int, row: int) -> int:
     """The place of a group's expansion for the batched state at `row`, or 0 after a miss.
 
     It uses the row after that one too.
     """
-    counters, words, rows = scratch.counters[0], scratch.expansions, scratch.batch_words
-    place = place_of(tables, store, scratch, group, rows, row)
-    at: int = i64(scratch.places[place])
-    if is_expansion(tables, store, scratch, at, group, rows, row):
-        if not words[u64(at + USES)]:
-            return at
-        if words[u64(at + USES)] == counters.round:  # the same entries are still missing
+    counters, words, rows, key = scratch.counters[0], scratch.expansions, scratch.batch_words, 0
+    while True:
+        place = place_of(tables, store, scratch, group, rows, row)
+        place ^= mix(key) >> HALF & u64(len(scratch.places) - 1)
+        at: int = i64(scratch.places[place])
+        is_cached = is_expansion(tables, store, scratch, at, group, rows, row)
+        # One that met a miss is kept too, until Python has taken the misses.
+        is_cached &= words[u64(at + USES)] == 0 or words[u64(at + USES)] == counters.round
+        if not is_cached or words[u64(at + LEADING)] != key:
+            scratch.places[place] = at = open_expansion(tables, store, scratch, group, rows, row)
+            if not _work_out(tables, store, scratch, group, key, at, row):
+                words[u64(at + MOVES)], words[u64(at + USES)] = 0, counters.round
+            words[u64(at + LEADING)], words[u64(at + KINDS)] = key, counters.applied
+            counters.expansions_end = move_at(store, at, words[u64(at + MOVES)]) - 2
+        if words[u64(at + USES)]:
             return 0
-    scratch.places[place] = at = open_expansion(tables, store, scratch, group, rows, row)
-    own = tables.slots[tables.sources[u64(tables.groups[group])].node]
-    for index in range(counters.reached):
-        scratch.chains[u64(scratch.reached[index].bucket)] = 0
-    counters.reached = counters.applied = 0
-    copy_state(rows, row, rows, row + store.width, store.width)
-    items = _list_inbox(tables, scratch, group, row)
-    is_known = items != MISSING and _search(tables, store, scratch, own, items, row + store.width)
-    is_known = is_known and _write_exits(tables, store, scratch, own, items, at, row)
-    words[u64(at + KINDS)], words[u64(at + USES)] = counters.applied, 0
-    if not is_known:
-        words[u64(at + MOVES)], words[u64(at + USES)] = 0, counters.round
-    counters.expansions_end = move_at(store, at, words[u64(at + MOVES)]) - 2
-    return at if is_known else 0
+        if words[u64(at + KINDS)] != _OF_THE_STATE:
+            return at
+        key = twins_of_state(tables, store, scratch, row) | _OF_THE_STATE
+        if key == MISSING:
+            return 0

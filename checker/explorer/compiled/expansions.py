@@ -119,7 +119,7 @@ def begin_state(tables: Tables, store: Store, scratch: Scratch) -> None:
     """Drops all expansions if a state's own might not fit, so that none goes while it is in use."""
     counters = scratch.counters[0]
     counters.violation = NO_VIOLATION
-    most = (2 * len(scratch.batch) + len(tables.groups) + 1) * (store.width + HEAD)
+    most = (2 * len(scratch.batch) + 2 * len(tables.groups)) * (store.width + HEAD)
     if counters.expansions_end + most > len(scratch.expansions):
         count_uses(store, scratch)
         scratch.places[:], counters.expansions_end = 0, 0

@@ -67,10 +67,12 @@ SLOT = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "i8")])
 BRANCH = np.dtype([("slot", "u4"), ("projection", "u2"), ("before", "u2")])
 ENTRY = _counters("key", "child")  # key 0 is free; see `leaf` for the child
 # A source's `idle` is its offers at value 0, and its `node` is the slot of the node that acts.
-SOURCE = _fields("slot", "branch", "idle", "node")
+# `sender` is 1 plus its number as a symmetric node, or 0. A local group reads only node and inbox.
+SOURCE = _fields("slot", "branch", "idle", "node", "sender", "is_local")
 # Only macro steps use `traits`, `dead` and `arrival`. The last two are the roots of the trees that
-# say whether a message is dead, and what it does when it arrives.
-OFFER = _fields("root", "rest", "traits", "dead", "next")
+# say whether a message is dead, and what it does when it arrives. `message` numbers the
+# messages of all channels, but is 0 for one that names a symmetric node.
+OFFER = _fields("root", "rest", "traits", "dead", "message", "next")
 MOVE = _fields("label", "fair_action", "slot", "value", "first", "traits", "next")
 OPERATION = _fields("kind", "slot", "value", "dead", "arrival", "next")
 PROPERTY = _counters("root", "is_witness", "column", "found")
@@ -79,7 +81,8 @@ NO_PARTNER, RANK = -1, -2  # nodes are sorted by the weights of RANK first
 PIECE = _counters("slot", "value", "nodes", "first")  # a slot with mentions; a bit for each node
 NODE = _counters("sum", "rank", "signature", "refined", "origin")
 # An offer in a node's inbox. Its message has a bit, and can arrive once those of `needs` have.
-ITEM = _counters("offer", "slot", "bit", "needs", "tallied")
+# If its sender has a twin, `channel` has the bits of its channel, `shift` above the twin's.
+ITEM = _counters("offer", "slot", "sender", "bit", "needs", "tallied", "twin", "channel", "shift")
 REACHED = _counters(  # an inner state of a macro step, an exit, or a tally
     *("kind", "value", "taken", "dead", "operations", "label"),
     *("parent", "depth", "offer", "move"),  # how it was reached
@@ -151,6 +154,7 @@ OWNER, MOVES, LEADING, KINDS, USES, HEAD = range(6)
 RULES = 5
 IGNORED_DELIVERIES, SILENT_STEPS, LEAST_MAIL, DEAD_MESSAGES, PURE_SENDS = 1, 2, 4, 8, 16
 MACRO_STEPS, HAS_CAPACITY, ONLY_AT_HEAD = 32, 64, 128
+TWINS_SHIFT = 8  # above those bits is the least number of twins that are worth pairing
 # The traits of an offer: its message leaves the channel, can do so only after the one before it, is
 # lost, or is of a class that code lists with `in_flight`.
 CONSUMED, FOLLOWS, LOST, WATCHED = 1, 2, 4, 8

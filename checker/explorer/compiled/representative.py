@@ -16,6 +16,11 @@ from checker.explorer.compiled.words import get_slot, mix, put_slot, u64
 
 
 @inlined
+def swap_branch(slot: int, a: int, b: int) -> int:
+    return SWAPS + ((slot << NODE_BITS | a) << NODE_BITS | b)
+
+
+@inlined
 def _add_mentions(tables: Tables, scratch: Scratch, piece: Record, sign: int) -> None:
     """Adds the mentions of a slot's value to the sums of the nodes, or takes them away."""
     index, piece.nodes = piece.first, 0
@@ -43,7 +48,7 @@ def _compute_signatures(tables: Tables, store: Store, scratch: Scratch, to: int)
         if value != last.value or not last.slot:
             index = 0
             if slot < cursor.first_budget or (slot >= cursor.first_channel and value):
-                index = look_up(tables, scratch, SWAPS + (slot << 2 * NODE_BITS), value)
+                index = look_up(tables, scratch, swap_branch(slot, 0, 0), value)
             is_known &= index != MISSING
             if index != MISSING:
                 _add_mentions(tables, scratch, last, -1)
@@ -89,12 +94,34 @@ def _swap(tables: Tables, scratch: Scratch, count: int, a: int, b: int) -> bool:
     for at in range(count):
         piece = scratch.pieces[u64(at)]
         if piece.nodes & both:
-            branch = SWAPS + ((piece.slot << NODE_BITS | a) << NODE_BITS | b)
-            image = look_up(tables, scratch, branch, piece.value)
+            image = look_up(tables, scratch, swap_branch(piece.slot, a, b), piece.value)
             is_known &= image != MISSING
             piece.slot, piece.value = image >> 32, image & 0xFFFFFFFF
             piece.nodes ^= 0 if piece.nodes & both == both else both
     return is_known
+
+
+@inlined
+def twins_of_state(tables: Tables, store: Store, scratch: Scratch, to: int) -> int:
+    """A bit for each node that can change places with the next and leave a batched state as it is.
+
+    It is MISSING after a miss.
+    """
+    count, twins = _compute_signatures(tables, store, scratch, to), 0
+    for a in range(len(tables.role_ends) - 1):
+        is_twin = tables.role_ends[a] > a + 1
+        is_twin &= scratch.nodes[a].signature == scratch.nodes[a + 1].signature
+        for at in range(count):
+            piece = scratch.pieces[at]
+            if is_twin and piece.nodes >> a & 3:
+                image = look_up(tables, scratch, swap_branch(piece.slot, a, a + 1), piece.value)
+                if image == MISSING:
+                    twins, is_twin = MISSING, False
+                else:
+                    value = get_slot(tables.slots[u64(image >> 32)], scratch.batch_words, to)
+                    is_twin = value == image & 0xFFFFFFFF
+        twins |= 1 << a if is_twin else 0
+    return MISSING if count == MISSING else twins
 
 
 @inlined

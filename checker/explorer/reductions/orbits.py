@@ -37,7 +37,7 @@ class Orbits:
         self._sorted: dict[tuple[int, LocalState], Sorted] = {}
 
     def sort(self, component: int, local_state: LocalState) -> Sorted:
-        """Two local states that a permutation maps to each other come out the same, up to `ties`."""
+        """Local states that a permutation maps to each other come out the same, up to `ties`."""
         found = self._sorted.get((component, local_state))
         if found is None:
             permutation, inverse = self._sorting(component, local_state)

@@ -43,8 +43,9 @@ class Signatures:
         self.role_ends = np.array(ends, np.int64)
         self.mentions = Rows(records.MENTION)
 
-    def is_symmetric(self, id: Id) -> bool:
-        return id in self._numbers
+    def number(self, id: Id) -> int:
+        """The number of a node among the symmetric ones, or -1."""
+        return self._numbers.get(id, -1)
 
     def answer(self, branch: int, number: int) -> int:
         """Answers one of the kernel's SWAPS: a value with two nodes exchanged, or its mentions."""

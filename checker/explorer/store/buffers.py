@@ -146,7 +146,7 @@ class ThreadBuffers:
         misses = max(16, _MISSES // (1 + width // 8))
         groups = slots + self._step_groups  # at most
         scale, macro = (_MACRO_SCALE, batch) if self._is_reduced else (1, 0)
-        words = scale * _EXPANSIONS + (2 * batch + groups + 2) * (width + records.HEAD)
+        words = scale * _EXPANSIONS + 2 * (batch + groups + 1) * (width + records.HEAD)
         stretch = self._shards and max(_OUTBOX // self._shards, 2 * batch * (width + 1))
         places = min(self._shards, 1) << (_PASSED // width).bit_length() - 1
         scratch = records.Scratch(

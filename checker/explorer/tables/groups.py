@@ -17,6 +17,7 @@ class _Source(NamedTuple):
     sender: int
     row: tuple[int, ...]
     touched: set[int]  # the slots that its steps have been seen to read or write
+    own: frozenset[int]  # those that they use whatever the spec's code does
 
 
 class TransitionGroups:
@@ -28,8 +29,11 @@ class TransitionGroups:
         self._arrays: tuple[Array, Array, Array] | None = None
         self._made_for: tuple[Layout, int] | None = None
 
-    def add(self, group: int, sender: int, row: tuple[int, ...], touched: set[int]) -> None:
-        self._sources.append(_Source(group, sender, row, touched))
+    def add(
+        self, group: int, sender: int, row: tuple[int, ...], touched: set[int], own: set[int]
+    ) -> None:
+        touched |= own
+        self._sources.append(_Source(group, sender, row, touched, frozenset(own)))
 
     def arrays(self, layout: Layout) -> tuple[Array, Array, Array]:
         """The kernel's sources, groups and masks. They are new objects only after a change."""
@@ -42,8 +46,12 @@ class TransitionGroups:
         self._sources.sort()  # so that a state's steps have one order however it was found
         groups = [list(each) for _, each in groupby(self._sources, lambda x: x.group)]
         touched = [set[int]().union(*(x.touched for x in group)) for group in groups]
+        rows = []
+        for group, slots in zip(groups, touched, strict=True):
+            is_local = slots <= set[int]().union(*(each.own for each in group))
+            rows += [(*each.row, is_local) for each in group]
         return (
-            np.array([each.row for each in self._sources], records.SOURCE),
+            np.array(rows, records.SOURCE),
             np.cumsum([0, *map(len, groups)], dtype=np.int64),
             np.concatenate([layout.mask(slots) for slots in (*touched, self.read_by_properties)]),
         )
