@@ -52,7 +52,7 @@ def always_reduce(monkeypatch):
     from checker.explorer.reductions import rules
 
     monkeypatch.setattr(stage, "SMALL", stage.Effort(0, 0))
-    monkeypatch.setattr(engine, "QUICK", stage.Effort(0, 0))
+    monkeypatch.setattr(engine, "QUICK", stage.Effort(1, 1))
     monkeypatch.setattr(rules, "FIRST_REVIEW", 1)
 
 

@@ -30,7 +30,7 @@ CHECK_OPTIONS = [
     LEMMA_FILE,
     click.Option(
         ["--search"], metavar="bfs|dfs", default="bfs",
-        help="bfs, the default, finds a shortest counterexample.",
+        help="bfs, the default, finds a short counterexample.",
     ),
     click.Option(["--max-states"], type=int, metavar="N", help="Give up after N states."),
     click.Option(["--max-depth"], type=int, metavar="N", help="Give up on runs beyond N steps."),

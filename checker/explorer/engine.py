@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from checker.audit.mistakes.lint import uncalled_methods
 from checker.explorer.backend import Backend, Effort, Search, SearchTask, TooLarge, ViolationFound
@@ -19,7 +20,7 @@ from checker.explorer.reductions.select import NEED_EVERY_STEP, Reductions
 from checker.explorer.result import ReductionsUsed, Result, SafetySearch
 from checker.explorer.stage import NoBetter, Stage
 from checker.explorer.verdict import BOUNDED, Confirmed, conclude, is_idle
-from checker.language.declare import LIVENESS
+from checker.language.declare import LIVENESS, MethodKind
 from checker.language.errors import SpecError
 from checker.language.system import Property, System
 from checker.language.values import DictOrder, Frozen
@@ -34,11 +35,24 @@ from checker.semantics.states import State
 
 QUICK = Effort(states=5_000_000, evaluations=50_000)  # some seconds
 _SHARE_OF_TIME = 0.25  # of a timeout, that the quick search for all properties may take
-_SAFETY = "safety"  # the stage of a checkpoint from the search for those properties
+_ALL, _SAFETY, _REST = "all", "safety", "rest"  # the phases of a check
 _NOT_DISTRIBUTED = "a cluster does not check liveness"
 _OUTDATED = (
     "the search starts again, as the checkpoint has messages to nodes that are down for good"
 )
+
+
+class _Plan(NamedTuple):
+    """Which of its searches a check is at. A checkpoint stores this as a tuple."""
+
+    phase: str
+    turn: int = 0  # each allows twice the effort of the one before
+    takes_turns: int = 0  # 1 if the search for safety gives way after its effort
+    safety: Frozen = None  # what that search found, once it has finished
+
+
+def _effort(turn: int) -> Effort:
+    return Effort(QUICK.states << turn, QUICK.evaluations << turn)
 
 
 class OneMachine:
@@ -93,7 +107,8 @@ class _Check:
     """The work of a check, which runs in a thread of its own. `found` is what it has so far.
 
     Deadlock and liveness forbid most reductions. So unless one search for all properties is quick,
-    the safety properties first get a search of their own.
+    the safety properties first get a search of their own. That one may never end, and a deadlock
+    can be found without finishing, so with a deadlock check the two take turns.
     """
 
     def __init__(
@@ -113,6 +128,9 @@ class _Check:
         searched = [prop for prop in properties if prop.name not in self.found.liveness]
         self._safety = [prop for prop in searched if prop.method.kind not in NEED_EVERY_STEP]
         self.stage = self._whole = self._new_stage(searched)
+        self._of_safety: Stage | None = None
+        is_mixed = options.reduce and 0 < len(self._safety) < len(searched)
+        self._plan = _Plan(_ALL if is_mixed else _REST)
 
     def run(self) -> None:
         whole = self._whole
@@ -121,16 +139,10 @@ class _Check:
             load_kernel(has_liveness, self.options.search == "dfs", on_compile)
         workers = self.backend.workers(self.watchdog)
         saved = self._open(self.checkpoints, workers) if self.checkpoints else None
-        is_mixed = 0 < len(self._safety) < len(whole.properties)
-        # A checkpoint of a long search for all properties is worth more than a second search.
-        is_long = saved and self.stage is whole and (saved.stage or saved.states > QUICK.states)
-        if self.options.reduce and is_mixed and not is_long:
-            if self.stage is whole:
-                if self._is_quick(saved):
-                    return self._check_liveness()
-                saved = None
-            if not self._check_safety(saved):
-                return None
+        while self._plan.phase != _REST:
+            is_over = self._check_all(saved) if self.stage is whole else self._check_safety(saved)
+            if is_over:
+                return self._check_liveness()
             saved = None
         self._search(saved)
         return self._check_liveness()
@@ -143,7 +155,7 @@ class _Check:
     def _open(self, checkpoints: CheckpointManager, workers: int) -> SavedSearch | None:
         """The checkpoint to resume, if there is one. The stage is then the one that it is from."""
         program = self.stage.runner.program
-        self.watchdog.may_save = True
+        self.watchdog.may_save, checkpoints.stage = True, tuple(self._plan)
         unordered = program.context.unordered_constants
         bound = identity(self.system, self.properties, self.options, workers, unordered)
         bound["drops_on_send"] = self.system.drops_on_send
@@ -156,72 +168,76 @@ class _Check:
                     self.watchdog.warning = _OUTDATED
                     return None
                 self.system.drops_on_send = bound["drops_on_send"] = False
-            if saved.stage == _SAFETY:
-                self._switch_to(None)
+            # A long search from before there were phases is worth more than a second search.
+            is_long = saved.stage is None and saved.states > QUICK.states
+            self._go_on(_Plan(*saved.stage or [_REST if is_long else self._plan.phase]))
             self.stage.resume(saved)
-            if saved.stage not in (None, _SAFETY):
-                self._restore_safety(saved.stage)
+            if self._plan.safety:
+                self._restore_safety(self._plan.safety)
         return saved
 
-    def _switch_to(self, stage: Stage | None) -> None:
-        """Goes on with this stage, or with a new one for the safety properties."""
-        self.stage.search = None
-        self.stage.reductions.assumptions.close()
-        self.stage = stage or self._new_stage(self._safety)
+    def _go_on(self, plan: _Plan) -> None:
+        """Begins a phase, with the stage that is for it."""
+        old, self._plan = self.stage, plan
+        old.search = None
+        old.reductions.assumptions.close()
+        if plan.phase == _SAFETY and not self._of_safety:
+            self._of_safety = self._new_stage(self._safety)
+        self.stage = self._of_safety if plan.phase == _SAFETY and self._of_safety else self._whole
         self.stage.reductions.assumptions.watch()
         self.stage.may_be_small = False
         if self.checkpoints:
-            self.checkpoints.stage = None if stage else _SAFETY
+            self.checkpoints.stage = tuple(plan)
 
-    def _is_quick(self, saved: SavedSearch | None) -> bool:
-        """Searches for all properties at once. False if that takes long, or meets a limit."""
-        timeout = self.options.timeout or math.inf
+    def _check_all(self, saved: SavedSearch | None) -> bool:
+        """Searches for all properties for a while. True if that has ended the check."""
+        turn, timeout = self._plan.turn, self.options.timeout or math.inf
+        effort = _effort(turn)._replace(seconds=math.inf if turn else _SHARE_OF_TIME * timeout)
+        has_deadlock = any(x.method.kind is MethodKind.PROPER_END for x in self.properties)
         try:
-            self._search(saved, QUICK._replace(seconds=_SHARE_OF_TIME * timeout))
+            self._search(saved, effort)
         except TooLarge:
+            self._go_on(_Plan(_SAFETY, turn + 1, int(has_deadlock)))
             return False
-        if self.found.reason and not self.found.violations and not self.watchdog.reason:
-            self.found.reason = None
-            return False
-        return True
+        if not self.found.reason or self.found.violations or self.watchdog.reason:
+            return True
+        self.found.reason = None  # its limit on states or memory may be enough for safety
+        self._go_on(_Plan(_SAFETY))
+        return False
 
     def _check_safety(self, saved: SavedSearch | None) -> bool:
-        """Searches for the safety properties alone. True if the check is to go on after that."""
-        if self.stage is self._whole:
-            self._switch_to(None)
-        stage, found, whole = self.stage, self.found, self._whole.reductions
+        """Searches for the safety properties alone. True if that has ended the check."""
+        stage, found, whole, plan = self.stage, self.found, self._whole.reductions, self._plan
         try:
-            search = self._search(saved, beats=whole)
-        except NoBetter:
-            self._switch_to(self._whole)
-            return True
-        if not found.complete:
+            effort = _effort(plan.turn) if plan.takes_turns else None
+            paths = self._search(saved, effort, beats=whole).witnesses
+        except TooLarge:
+            self._go_on(_Plan(_ALL, plan.turn))
             return False
-        statistics, paths = self.watchdog.statistics, search.witnesses
-        del search
+        except NoBetter:
+            self._go_on(_Plan(_REST))
+            return False
+        if not found.complete:
+            return True
         whole.assumptions.doubts.update(stage.reductions.assumptions.doubts)
         whole.assumptions.inputs.read.update(stage.reductions.assumptions.inputs.read)
-        found.is_idle = is_idle(stage.steps, statistics)
-        found.safety = SafetySearch(statistics.states, stage.reductions.describe())
+        found.is_idle = is_idle(stage.steps, self.watchdog.statistics)
+        found.safety = SafetySearch(self.watchdog.statistics.states, stage.reductions.describe())
         found.complete = False
-        self._switch_to(self._whole)
-        if self.checkpoints:
-            runs = tuple((name, tuple(map(tuple, path))) for name, path in paths.items())
-            order = self.system.dict_order
-            summary = json.dumps(asdict(found.safety)), int(found.is_idle)
-            self.checkpoints.stage = *summary, runs, (int(order[0]), *order[1:])
-        return True
+        runs = tuple((name, tuple(map(tuple, path))) for name, path in paths.items())
+        is_kept, *names = self.system.dict_order
+        summary = json.dumps(asdict(found.safety)), int(found.is_idle), runs, (int(is_kept), *names)
+        self._go_on(_Plan(_REST, safety=summary))
+        self._of_safety = None
+        return False
 
     def _restore_safety(self, saved: Frozen) -> None:
         """Takes up what the search for the safety properties had found, from a later checkpoint."""
-        assert self.checkpoints
-        self.checkpoints.stage = summary, is_idle, runs, (is_kept, *names) = saved
+        summary, is_idle, runs, (is_kept, *names) = saved
         self.system.set_dict_order(DictOrder(bool(is_kept), *names))
         for name, path in runs:
-            states = [State(*each) for each in path]
-            self.found.witnesses[name] = Replay.through(self.system, states).witness(
-                self._named(name)
-            )
+            replay = Replay.through(self.system, [State(*each) for each in path])
+            self.found.witnesses[name] = replay.witness(self._named(name))
         about = json.loads(summary)
         self.found.safety = SafetySearch(about["states"], ReductionsUsed.read(about["reductions"]))
         self.found.is_idle = bool(is_idle)
@@ -257,8 +273,8 @@ class _Check:
             stage.reductions.blame("a property tells its nodes apart as it fails")
             raise
         except SpecError:
-            if not is_shortest:
-                self._confirm_shortest()  # which raises the error of a shorter run, if it finds one
+            if not is_shortest and self._confirm_shortest():  # which may raise a nearer error
+                return
             raise
         violations[:] = [violation.marked_shortest() if is_shortest else violation]
         if not is_shortest and not self._confirm_shortest():

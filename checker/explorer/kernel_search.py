@@ -108,7 +108,8 @@ class KernelSearch(Search):
             fair_actions=list(self.driver.cache.fair_actions),
             reductions=self._reductions,
             assumptions=assumptions.saved(),
-            rules=(rules.saved(), self.cache.saved()),
+            rules=rules.saved(),
+            dropped=self.cache.saved(),
             initial=self.initial,
             witnesses={x: at for x, at in found.items() if at & INDEX < stores[at >> 32].count},
             parts=stores,
@@ -119,7 +120,7 @@ class KernelSearch(Search):
         driver, labels = self.driver, self.task.steps.labels
         fair_actions = saved.restore(driver.codes, labels, stores, self.watchdog.poll)
         driver.cache.fair_actions |= {each: number for number, each in enumerate(fair_actions)}
-        driver.cache.restore(saved.rules[1])
+        driver.cache.restore(saved.dropped)
         self.initial = saved.initial
         for name, state in saved.witnesses.items():
             self._note_witness(name, state)
@@ -127,11 +128,16 @@ class KernelSearch(Search):
     def add_initial_states(self) -> None:
         """Stores them on this machine."""
         states = distinct_initial_states(self.task.steps, self.task.reductions.symmetry.roles)
-        while not self.cursor["is_full"] and (
-            some := list(itertools.islice(states, records.BATCH))
-        ):
-            self.task.reductions.expect_sound()
+        while not self.cursor["is_full"]:
+            try:
+                some = list(itertools.islice(states, records.BATCH))
+            finally:  # even an error counts only if the symmetry that led to it still stands
+                self.task.reductions.expect_sound()
+            if not some:
+                break
             self.driver.add_initial(some)
+            self._expect_within_effort()
+            self.review()
         self.initial = self.storage.count
 
     def expect_all_stored(self) -> None:
@@ -172,6 +178,9 @@ class KernelSearch(Search):
         if (checkpoints := self.task.checkpoints) and checkpoints.is_due and not self.violation:
             with self.watchdog.steady():
                 checkpoints.save(self.contents())
+        self._expect_within_effort()
+
+    def _expect_within_effort(self) -> None:
         if (effort := self.task.effort) and not self.violation:
             used = self.count(), self.cache.evaluations, self.watchdog.seconds
             if any(map(operator.gt, used, effort)):
@@ -196,7 +205,7 @@ class KernelSearch(Search):
         }
         # A step that fired in an earlier search is real, though its messages may be dropped now.
         labels = zip(self.task.steps.labels, counts[0::2], strict=False)
-        fired = (max(count, str(label) in rules.found.fired) for label, count in labels)
+        fired = (max(count, label.full_name in rules.found.fired) for label, count in labels)
         self.watchdog.hint = self._growth.hint(self.watchdog.seconds)
         self.watchdog.statistics = SearchStatistics(
             states=visited if self.options.search == "bfs" else int(self.cursor["checked"]),

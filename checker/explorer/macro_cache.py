@@ -6,6 +6,7 @@ follows from what the spec's code reads and writes, so it watches every evaluati
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 from checker.explorer.compiled import records
@@ -19,13 +20,14 @@ from checker.explorer.tables.interning import CONSTANT
 from checker.explorer.tables.packed_view import PackedView, SlotRead
 from checker.explorer.transition_cache import StepTree, TransitionCache
 from checker.language.declare import MethodKind
-from checker.language.errors import caller
+from checker.language.errors import SpecError, caller
 from checker.language.ids import Id
 from checker.language.network import Channel, Contents, FrozenEnvelope, Offer
 from checker.language.schema import UNSET
 from checker.language.system import LocalState, Property
 from checker.language.values import Frozen, ids_in
 from checker.limits.watchdog import SearchStatistics
+from checker.semantics.reads import View
 from checker.semantics.runner import Effect
 from checker.semantics.steps import DROP, LOSS, Label, LabelledEffect, Steps, label_of
 
@@ -111,25 +113,16 @@ class MacroCache(TransitionCache):
             super().fill(branch, value, row, row_before)
 
     def review(self, states: int, statistics: SearchStatistics, is_last: bool) -> None:
-        rules, found = self._rules, self._rules.found
-        is_first = not is_last and not rules.next_review
+        rules, is_first = self._rules, not self._rules.next_review
         if not is_last:
             rules.schedule_review(states)
         self.expect_sound()
-        fired = zip(self._steps.labels, statistics.fired, strict=True)
-        found.fired.update((str(label), None) for label, count in fired if count)
-        if not is_last and states >= _TRIAL and not self._pays(statistics):
+        fired = (label.full_name for label in compress(self._steps.labels, statistics.fired))
+        rules.note_coverage(fired, self._takers(each for each, _ in self._dropped), is_last)
+        if not is_last and is_first and Rule.DEAD_FIELDS in rules.on:
+            rules.dead_fields.guess(rules.found.visible)
+        if not is_last and statistics.states >= _TRIAL and not self._pays(statistics):
             rules.withdraw("the rules saved too little on this spec to repay their cost")
-        if is_first and Rule.DEAD_FIELDS in rules.on:
-            rules.dead_fields.guess(found.visible)
-        dropped = map(str, self._labels_of(envelope for envelope, _ in self._dropped))
-        awaited = {*found.awaited, *dropped} - found.fired.keys()
-        is_more = not awaited <= found.awaited.keys()
-        if is_more or (not is_last and awaited != found.awaited.keys()):
-            rules.revisions += 1
-            found.awaited = dict.fromkeys(awaited)
-        if is_more:  # so that the messages are dropped again soon after their steps have fired
-            rules.schedule_review(0)
 
     def _pays(self, statistics: SearchStatistics) -> bool:
         is_often = max(statistics.applied) >= _LEAST_USE * statistics.states
@@ -194,7 +187,7 @@ class MacroCache(TransitionCache):
     def _take_signal(self, kind: int, value: int) -> None:
         if kind == records.REPEATS:
             label = self._steps.labels[value]
-            self._rules.never_postpone(str(label), f"{label} can be taken many times in a row")
+            self._rules.never_postpone(label.full_name, f"{label} can be taken many times in a row")
         elif kind == records.FAILS_ON_STUTTER:
             prop = self._step_properties[value]
             reason = (
@@ -205,6 +198,20 @@ class MacroCache(TransitionCache):
             self._rules.withdraw(_MUCH_MAIL)
 
     # Moves
+
+    def _take_steps(
+        self,
+        tree: StepTree,
+        enabled: Callable[[View], list[LabelledEffect]],
+        state: PackedView,
+        before: PackedView,
+    ) -> int:
+        try:
+            return super()._take_steps(tree, enabled, state, before)
+        except SpecError:  # from an audit, whose run of the step may have read a cleared field
+            if tree.node and self._suspect_cleared_fields(tree, state):
+                raise Unsound from None
+            raise
 
     def _moves_of(self, tree: StepTree, effects: list[LabelledEffect], state: PackedView) -> int:
         is_private, outside, rows = tree.slot != CONSTANT, state.slots(), []
@@ -246,7 +253,7 @@ class MacroCache(TransitionCache):
             if component < len(system.ids) and slot != tree.slot:
                 role = system.role_of[component]
                 reason = f"the joint step {label.name} writes to a {role.label}"
-                self._rules.never_postpone(role.name, f"{reason} ({self._lines[label]})")
+                self._rules.note_joint_write(role.name, f"{reason} ({self._lines[label]})")
             if value != (old := state.value(slot, 0)):
                 changes[slot] = value
                 if self._drops and component < len(system.ids):
@@ -265,7 +272,7 @@ class MacroCache(TransitionCache):
         old = values[state.value(tree.slot, 0)]
         new = old if value is None else values[value]
         changed = [(role.name, at) for at, each in enumerate(new) if each != old[at]]
-        obstacle = found.never_silent.get(role.name) or found.never_silent.get(str(label))
+        obstacle = found.jointly_written.get(role.name) or found.never_silent.get(label.full_name)
         if not obstacle and outside:
             where = self._lines.get(label, "a fault")
             obstacle = f"{label} depends on more than its node ({where})"
@@ -276,8 +283,8 @@ class MacroCache(TransitionCache):
         if obstacle and changed:
             found.obstacles.setdefault(Rule.SILENT_STEPS.value, obstacle)
         if not obstacle:
-            # A step that changes no field is postponed too, so the role is noted in any case.
-            found.postponed.update(dict.fromkeys([(role.name, -1), *changed]))
+            found.postponing[role.name] = None
+            found.postponed.update(dict.fromkeys(changed))
         return not obstacle
 
     def _only_sends(self, tree: StepTree, effect: Effect) -> bool:
@@ -285,8 +292,8 @@ class MacroCache(TransitionCache):
             return False
         return not any(self._rules.is_watched(send.kind) for send in effect.sends)
 
-    def _suspect_cleared_fields(self, tree: StepTree, state: PackedView) -> None:
-        """Withdraws the conditions that may have made a step raise, by clearing what it reads."""
+    def _suspect_cleared_fields(self, tree: StepTree, state: PackedView) -> bool:
+        """Withdraws the conditions that may have made a step raise. False if there are none."""
         assert tree.node
         component, conditions = tree.node._component, self._rules.dead_fields.conditions
         role = self._system.role_of[component].name
@@ -298,6 +305,7 @@ class MacroCache(TransitionCache):
             )
             for key in [key for key in cleared if key[1] in wrong] or cleared:
                 conditions.pop(key, None)
+        return bool(cleared)
 
     # Messages
 
@@ -351,8 +359,15 @@ class MacroCache(TransitionCache):
             self._rules.withdraw(_MUCH_MAIL)
 
     def _answerer(self, branch: int) -> Callable[[int, int], int] | None:
-        is_removal = records.REMOVALS <= branch < records.SWAPS
-        return self._without if is_removal else super()._answerer(branch)
+        if records.REMOVALS <= branch < records.SWAPS:
+            return self._without
+        if 0 <= records.MAY_GROW - branch < len(self._labels):
+            return self._may_grow
+        return super()._answerer(branch)
+
+    def _may_grow(self, branch: int, size: int) -> int:
+        step = self._steps.labels[records.MAY_GROW - branch].full_name
+        return records.YES if self._rules.allows_closure(step, size) else records.NO
 
     def _without(self, branch: int, positions: int) -> int:
         (channel, contents), first = self._offers.origin(branch - records.REMOVALS)
@@ -367,17 +382,18 @@ class MacroCache(TransitionCache):
         is_own = envelope.sender == envelope.to and self._system.capacity is not None
         if not self._drops or is_own or rules.is_watched(envelope.kind):
             return 0
-        if any(str(label) in rules.found.awaited for label in self._labels_of([envelope])):
+        if not self._takers([envelope]).isdisjoint(rules.found.awaited):
             return 0
         slot = self.codes.component_slot(envelope.to)
         root = self._dead_roots[envelope] = self._list_root(slot, partial(self._is_dead, envelope))
         return root
 
-    def _labels_of(self, dropped: Iterable[FrozenEnvelope]) -> set[Label]:
-        """The steps that could have taken these messages."""
+    def _takers(self, dropped: Iterable[FrozenEnvelope]) -> set[str]:
+        """The names of the steps that could have taken these messages."""
         system, envelopes = self._system, set(dropped)
         labels = {label_of(system.handler(each), system.role_of[each.to]) for each in envelopes}
-        return labels | {fault for fault in (DROP, LOSS) if labels and fault in self._labels}
+        labels |= {fault for fault in (DROP, LOSS) if labels and fault in self._labels}
+        return {label.full_name for label in labels}
 
     def _is_dead(self, envelope: FrozenEnvelope, _: int, value: int) -> int:
         if not self._dead.is_dead(envelope, self._local_state(envelope.to, value)):

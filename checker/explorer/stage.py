@@ -1,6 +1,7 @@
 """The search for some properties, which starts again for as long as an assumption proves wrong."""
 
 import contextlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from checker.audit.runner import CachingRunner
@@ -71,11 +72,11 @@ class Stage:
         assert self._checkpoints
         assumptions, refusal = self.reductions.assumptions, self._checkpoints.refusal
         rules = self.reductions.rules
-        self.may_be_small = saved.states <= SMALL.states and saved.rules[1] is None
-        if saved.rules[1] is not None and self._options.max_depth is not None:
+        self.may_be_small = saved.states <= SMALL.states and saved.dropped is None
+        if saved.dropped is not None and self._options.max_depth is not None:
             raise refusal("It was made by macro steps, which --max-depth cannot count.")
         if not self.may_be_small:
-            rules.restore(saved.rules[0])
+            rules.restore(saved.rules)
         if not self.reductions.resume(saved.reductions):
             raise refusal("It was made with a reduction that is not sound for this spec.")
         assumptions.restore(saved.assumptions)
@@ -87,12 +88,10 @@ class Stage:
     ) -> Outcome:
         """Raises TooLarge beyond the effort, and NoBetter once the reductions do not beat those."""
         if self.may_be_small and self.reductions.rules.on:
-            self.may_be_small, before = False, self.reductions
-            outcome = self._without_rules(saved, SMALL, None)
-            # Its limit on states may be enough for macro steps.
-            if outcome and (not outcome.reason or self._watchdog.reason):
+            self.may_be_small = False
+            if outcome := self._without_rules(saved, SMALL, None, self._is_final):
                 return outcome
-            self.reductions, saved = before, None
+            saved = None
         while True:
             if beats and not self.reductions.is_better_than(beats):
                 raise NoBetter
@@ -105,25 +104,32 @@ class Stage:
 
     def find_shortest(self) -> ViolationFound | None:
         """Searches again without macro steps. Unless that finds a violation, nothing changes."""
-        before = self.reductions, self._watchdog.statistics, self._checkpoints
-        self._checkpoints = None
+        before, self._checkpoints = (self._watchdog.statistics, self._checkpoints), None
         with contextlib.suppress(Stopped):
-            outcome = self._without_rules(None, SHORTEST, _FOR_SHORTEST)
-            if outcome and outcome.failure:
+            outcome = self._without_rules(None, SHORTEST, _FOR_SHORTEST, lambda x: bool(x.failure))
+            if outcome:
                 return outcome.failure
-        self.reductions, self._watchdog.statistics, self._checkpoints = before
+        self._watchdog.statistics, self._checkpoints = before
         return None
 
+    def _is_final(self, outcome: Outcome) -> bool:
+        """Whether macro steps could do no better. They may well fit a limit on states."""
+        return not outcome.reason or bool(self._watchdog.reason)
+
     def _without_rules(
-        self, saved: SavedSearch | None, effort: Effort, reason: str | None
+        self,
+        saved: SavedSearch | None,
+        effort: Effort,
+        reason: str | None,
+        is_enough: Callable[[Outcome], bool],
     ) -> Outcome | None:
-        """Turns the reductions for messages off, and searches. None if the effort is not enough."""
-        self.reductions = self.reductions.without_rules(reason)
-        try:
-            return self.run(saved, effort)
-        except TooLarge:
-            self._cache = None
-            return None
+        """Searches with the rules for messages off. They stay off only if it returns an outcome."""
+        with_rules, self.reductions = self.reductions, self.reductions.without_rules(reason)
+        with contextlib.suppress(TooLarge):
+            if is_enough(outcome := self.run(saved, effort)):
+                return outcome
+        self.reductions, self._cache = with_rules, None
+        return None
 
     def _search(self, saved: SavedSearch | None, effort: Effort | None) -> Outcome:
         self._watchdog.poll()

@@ -248,13 +248,19 @@ class TransitionCache:
         return records.GOAL if prop.method.kind in LIVENESS else records.YES
 
     def _step_root(self, tree: StepTree, enabled: Callable[[View], list[LabelledEffect]]) -> int:
-        def evaluate(state: PackedView, _: PackedView) -> int:
-            effects = enabled(state)
-            for reduction in self._reductions:
-                effects = reduction.effects(effects)
-            return self._moves_of(tree, effects, state)
+        return self._root(tree.slot, partial(self._take_steps, tree, enabled))
 
-        return self._root(tree.slot, evaluate)
+    def _take_steps(
+        self,
+        tree: StepTree,
+        enabled: Callable[[View], list[LabelledEffect]],
+        state: PackedView,
+        _: PackedView,
+    ) -> int:
+        effects = enabled(state)
+        for reduction in self._reductions:
+            effects = reduction.effects(effects)
+        return self._moves_of(tree, effects, state)
 
     def _add_step_groups(self) -> None:
         """Adds the steps that need no message, which are on offer in every state."""

@@ -141,7 +141,7 @@ def initial_states(
     """Yields the states that the @initial steps can lead to. A state may come twice.
 
     After a step with several effects, `is_wanted` says which to take further. It is given the
-    state so far, the number of steps taken, and the nodes that have taken all of theirs.
+    state so far, the number of steps taken, and the nodes that no later step can change.
     """
     system = steps.system
     setup = setup_steps(system)
@@ -158,7 +158,7 @@ def initial_states(
             targets = [set_up(system, state, each, method) for each in effects]
             if is_wanted and len(targets) > 1:
                 waiting = {node for _, node in setup[done + 1 :]}
-                ready = [id for id in system.ids if id not in waiting]
+                ready = [id for id in system.ids if id not in waiting and None not in waiting]
                 targets = [each for each in targets if is_wanted(each, done + 1, ready)]
             stack += [(each, done + 1) for each in targets[::-1]]
     if not found:

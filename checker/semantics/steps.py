@@ -27,6 +27,11 @@ class Label(NamedTuple):
         """Whether nobody can count on the step. A state with only such steps is terminal."""
         return self.kind in ("external", "loss", "crash", "partition")
 
+    @property
+    def full_name(self) -> str:
+        """A name that no other label has, though a step of the spec may be named like a fault."""
+        return f"{self.kind} {self}"
+
     def __str__(self) -> str:
         return f"{self.role}.{self.name}" if self.role else self.name
 

@@ -5,13 +5,14 @@ from hypothesis import assume, given, settings
 
 from checker import SpecError, check, to_json, to_text
 from checker.explorer import stage
+from checker.explorer.reductions import rules
 from checker.explorer.reductions.rules import Rule
 from checker.language.system import System
 from checker.loader import load_spec
 from tests.benchmarks.rows import HERE
-from tests.explorer.valuations import ALL, EACH_AND_ALL, Expected, compare_generated
+from tests.explorer.valuations import ALL, EACH_AND_ALL, Expected, compare_generated, expected_of
 from tests.specs.test_manifest import holding
-from tests.support import both_orders, generated, kernel_search, write_spec
+from tests.support import NO_STEP, both_orders, generated, kernel_search, tempting, write_spec
 from tests.support.checkpoints import in_stages, summary
 
 RAFT = HERE / "workloads" / "raft.py"
@@ -32,6 +33,21 @@ def test_each_rule_on_many_specs(first):
     assert applied_in(range(first, first + 300)) == {rule.value for rule in Rule}
 
 
+@pytest.mark.parametrize(
+    "seeds",
+    [range(15), pytest.param(range(15, 200), marks=[pytest.mark.slow, pytest.mark.soundness])],
+)
+def test_quorums_of_symmetric_senders(seeds):
+    compared = list(filter(None, (expected_of(tempting.collecting(x), 1_000) for x in seeds)))
+    assert len(compared) > len(seeds) // 2
+    for expected in compared:
+        expected.compare(ALL)
+
+
+def test_a_quorum_of_many_twins_is_collected_in_few_ways():
+    assert check(HERE / "twophase.py", managers=22).verdict == "holds"
+
+
 @settings(max_examples=15)
 @given(generated.blueprints, generated.configurations)
 def test_specs_that_use_every_feature(plan, configuration):
@@ -49,8 +65,8 @@ def test_the_library(name, given, states):
     given = {key: value for key, value in given.items() if key != "properties"}
     expected = Expected(System(load_spec(name), given))
     assert expected.size == states
-    for rules in EACH_AND_ALL:
-        expected.compare(rules, first_review=50, is_audited=True)
+    for each in EACH_AND_ALL:
+        expected.compare(each, first_review=50, is_audited=True)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +177,90 @@ def test_an_error_after_silent_steps_comes_with_its_run(always_reduce, monkeypat
     assert len(caught.value.run.steps) == 4
 
 
+def test_a_nearer_violation_comes_before_an_error(always_reduce, tmp_path):
+    step = "self.x += 1\nassert self.x < 7"
+    assert (
+        len(check(write_spec(tmp_path, step=step, node=BREAKS_LATE), peers=1).counterexample.steps)
+        == 5
+    )
+
+
+def test_one_state_with_very_many_inner_states_hides_no_bug(always_reduce, monkeypatch, tmp_path):
+    monkeypatch.setattr(rules, "_INNER_STATES", 0)
+    node = """
+        log: tuple = ()
+        @action
+        def commit(self):
+            self.require(self.log == (4, 3))
+            self.x = 1
+        @invariant
+        def open(self):
+            return not self.x
+    """
+    path = write_spec(tmp_path, step="self.log += (self.choose(range(9)),)", node=node)
+    assert len(check(path, peers=1).counterexample.steps) == 3
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "if self.first is None: self.first = self.x",
+        "self.first = any(k == 0 or k == self.x for k in self.keys)",
+    ],
+)
+def test_an_audit_that_reads_a_cleared_field_refuses_nothing(
+    read, always_reduce, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(rules, "FIRST_REVIEW", 8)
+    node = f"""
+        clock: int = 0
+        keys: frozenset = frozenset({{0, 1}})
+        first: int | None = ghost(None)
+        @action
+        def tick(self):
+            self.require(self.phase and self.clock < 20)
+            {read}
+            self.phase, self.clock = 2, self.clock + 1
+        @invariant
+        def seen(self):
+            return self.clock >= 0 and self.first != 7
+        phase: int = 0
+    """
+    step = "self.require(not self.phase)\nself.x, self.phase = self.choose([2, 4]), 1"
+    assert check(write_spec(tmp_path, step=step, node=node), peers=1).verdict == "holds"
+
+
+@pytest.mark.parametrize("use", ["while self.x != msg.n: self.x += 1", "self.gap(msg.n)"])
+def test_a_situation_that_no_run_reaches_does_no_harm(use, always_reduce, tmp_path):
+    """In every run the message's number equals x, but the graph of local states has other pairs."""
+    node = f"""
+        @functools.cache
+        def gap(self, n):
+            return n - self.x
+        @on
+        def on_ping(self, msg: Ping):
+            self.require(self.x)
+            {use}
+        @on
+        def on_start(self, msg: Start):
+            self.x = msg.n
+    """
+    step = """
+        self.spec.once.spend()
+        n = self.choose([1, 5])
+        self.send(self.id, Start(n))
+        self.send(self.id, Ping(n))
+    """
+    top = "import functools\nclass Start(Message):\n    n: int"
+    path = write_spec(tmp_path, top=top, step=step, node=node, spec="once: Budget = budget(1)")
+    assert check(path, peers=1, timeout=60).verdict == "holds"
+
+
+def test_a_step_that_is_named_like_a_fault_is_not_taken_for_it(always_reduce, tmp_path):
+    path = write_spec(tmp_path, spec="@action\ndef crash(self):\n    self.require(False)")
+    assert NO_STEP in check(path, peers=4, crashes=3).reason
+
+
 def test_a_depth_limit_counts_real_steps():
     result = check("paxos", bug="ignore-reported-value", max_depth=11)
     assert result.verdict == "inconclusive" and not result.reductions.rules
@@ -215,6 +315,35 @@ def test_a_message_dropped_before_a_checkpoint_can_come_alive_after_it(always_re
 def test_threads_reach_the_same_states():
     one, two = (check("master-lease", threads=threads) for threads in (1, 2))
     assert one.states > 50_000 and summary(one)[:3] == summary(two)[:3]
+
+
+def test_a_later_initial_step_of_the_spec_may_change_any_node(tmp_path):
+    spec = """
+        flag: int = shared(0)
+        @initial
+        def first(self):
+            self.flag = self.choose([0, 1])
+        @initial
+        def second(self):
+            self.peers[0].x = self.flag
+        @invariant
+        def zero(self):
+            return self.peers[0].x == 0
+    """
+    assert check(write_spec(tmp_path, spec=spec)).verdict == "violated"
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_an_initial_step_that_tells_nodes_apart_loses_no_state(index, tmp_path):
+    spec = f"""
+        @initial
+        def first(self):
+            self.choose(list(self.peers)).x = 1
+        @initial
+        def second(self):
+            self.require(self.peers[{index}].x)
+    """
+    assert check(write_spec(tmp_path, spec=spec)).states == 1
 
 
 def test_symmetry_applies_to_initial_states_as_they_are_made(tmp_path):

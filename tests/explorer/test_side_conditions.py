@@ -14,16 +14,7 @@ from checker.explorer.reductions import rules
 from checker.explorer.reductions.dead_messages import DeadMessages
 from checker.explorer.reductions.rules import MessageRules
 from tests.explorer.valuations import ALL, compare_generated, expected_of
-from tests.support.tempting import KINDS, Ask, Done, Plan, Tell
-
-
-def written(hub, peer, meeting=None, reads=(("all", "shown", None),), **settings):
-    """A plan for a case that too few seeds give. It has the programs of the hub and of a peer."""
-    defaults = {"open": None, "idle": None, **dict.fromkeys(["recover", "start", *KINDS], ())}
-    programs = {(name, True): each for name, each in (defaults | hub).items()}
-    programs |= {(name, False): each for name, each in (defaults | peer).items()}
-    meets = None if meeting is None else (("hub", "shown", 9), meeting)
-    return Plan(programs, meets, reads, None, None, {"peers": 1, **settings})
+from tests.support.tempting import Ask, Done, Plan, Tell, written
 
 
 def opening(*kinds):
@@ -38,6 +29,7 @@ def before_and_after(field):
     }
 
 
+# These are for the cases that too few seeds give.
 READS_SHARED = written({"open": opening(Ask, Tell)}, before_and_after("flag"), meeting=[])
 JOINT_WRITE = written(
     {"open": opening(Ask, Tell)}, before_and_after("phase"), [("set", "phase", 1)]
@@ -164,16 +156,16 @@ CONDITIONS = {
         CHANGING_PLACES,
     ),
     "a dropped message still counts for coverage": (
-        MacroCache.review,
-        "*dropped}",
-        "}",
+        MessageRules.note_coverage,
+        "set(dropped)",
+        "set()",
         5,
     ),
     "a cleared field is not read": (
         MacroCache._moves_of,
         "effect.error and tree.node",
         "False",
-        32,
+        223,
     ),
     "a cleared field is not visible": (
         MessageRules.note_read,

@@ -6,6 +6,7 @@ some fields only on a rare branch. The peers are symmetric, since no program ord
 """
 
 import random
+from functools import partial
 from typing import NamedTuple
 
 from checker import Budget, Id, Message, Node, Role, Spec, action, budget, constraint, ghost
@@ -48,12 +49,7 @@ def plan_of(seed):
     settings, programs = _settings(rng), {}
     repeats = settings["network"] == "duplicating" or settings["capacity"]
 
-    def program(kinds=(), sends=0.0):
-        guards = [_guard(rng, features)] if rng.random() < 0.6 else []
-        commands = [_command(rng, features) for _ in range(rng.choice([0, 1, 1, 1, 2]))]
-        sent = [_send(rng, kinds, features)] if kinds and rng.random() < sends else []
-        return guards + commands + sent
-
+    program = partial(_program, rng, features)
     for is_hub in True, False:
         opening = [_send(rng, KINDS, features) for _ in range(rng.choice([1, 2, 2, 3]))]
         is_opener = is_hub or rng.random() < 0.2
@@ -73,6 +69,35 @@ def plan_of(seed):
         tuple(terms[6:]) if "constraint" in features else None,
         settings,
     )
+
+
+def written(hub, peer, meeting=None, reads=(("all", "shown", None),), **settings):
+    """A plan with these programs for the hub and for a peer. The other steps do nothing."""
+    defaults = {"open": None, "idle": None, **dict.fromkeys(["recover", "start", *KINDS], ())}
+    programs = {(name, True): each for name, each in (defaults | hub).items()}
+    programs |= {(name, False): each for name, each in (defaults | peer).items()}
+    meets = None if meeting is None else (("hub", "shown", 9), meeting)
+    return Plan(programs, meets, reads, None, None, {"peers": 1, **settings})
+
+
+def collecting(seed):
+    """A plan in which the hub asks several peers, and so has the same mail from each."""
+    rng = random.Random(seed)
+    features = {"heard", *(each for each in FEATURES if rng.random() < 0.2)}
+    program = partial(_program, rng, features)
+    kinds = rng.choices([Done, Tell], [3, 1], k=rng.choice([1, 1, 2]))
+    answers = [("send", kind, "hub", _operand(rng, features)) for kind in kinds]
+    hub = {"open": [("spend",), ("send", Ask, "peers", 0)], Done: program()}
+    hub |= {Tell: program([Done], 0.5), "idle": program() if rng.random() < 0.4 else None}
+    settings = _settings(rng) | {"peers": rng.choice([2, 3, 3, 4]), "turns": 1}
+    return written(hub, {Ask: program() + answers, Done: program()}, **settings)
+
+
+def _program(rng, features, kinds=(), sends=0.0):
+    guards = [_guard(rng, features)] if rng.random() < 0.6 else []
+    commands = [_command(rng, features) for _ in range(rng.choice([0, 1, 1, 1, 2]))]
+    sent = [_send(rng, kinds, features)] if kinds and rng.random() < sends else []
+    return guards + commands + sent
 
 
 def _settings(rng):

@@ -53,7 +53,8 @@ class CheckpointContents:
     fair_actions: Sequence[FairAction | None]
     reductions: ReductionsUsed
     assumptions: Frozen  # what the audits have found
-    rules: Frozen  # what the reductions for messages have found, and what their tables assume
+    rules: Frozen  # what the reductions for messages have found
+    dropped: Frozen  # what the reviews of dropped messages need; None without macro steps
     initial: int  # states
     witnesses: Mapping[str, int]  # a state for each, with its part above the low 32 bits
     parts: Sequence[SavedStore]
@@ -74,8 +75,9 @@ class CheckpointContents:
             "reductions": asdict(self.reductions),
             "assumptions": codec.dumps(self.assumptions).decode(),
             "rules": codec.dumps(self.rules).decode(),
+            "dropped": codec.dumps(self.dropped).decode(),
             "stage": codec.dumps(stage).decode(),
-            "labels": list(map(_name, self.labels)),
+            "labels": [label.full_name for label in self.labels],
             "channels": list(
                 map(self.codes.channel_at, range(self.codes.first_channel, len(slots)))
             ),
@@ -83,7 +85,7 @@ class CheckpointContents:
         yield json.dumps(header).encode() + b"\n"
         yield codec.dumps(
             tuple(
-                x and (_name(x.label), x.node, x.taken and tuple(x.taken))
+                x and (x.label.full_name, x.node, x.taken and tuple(x.taken))
                 for x in self.fair_actions
             )
         )
@@ -108,8 +110,9 @@ class SavedSearch:
         self.witnesses: dict[str, int] = header["witnesses"]
         self.reductions = ReductionsUsed.read(header["reductions"])
         self.assumptions: Frozen = codec.loads(header.get("assumptions", "null"))  # from format 2
-        self.rules: Frozen = codec.loads(header.get("rules", "[null,null]"))  # both from format 3
-        self.stage: Frozen = codec.loads(header.get("stage", "null"))
+        self.rules, self.dropped, self.stage = (  # from format 3
+            codec.loads(header.get(name, "null")) for name in ("rules", "dropped", "stage")
+        )
 
     def restore(
         self,
@@ -119,7 +122,7 @@ class SavedSearch:
         poll: Callable[[], None],
     ) -> list[FairAction | None]:
         """Fills empty tables and stores, and returns the fair actions by their numbers."""
-        stream, named = self._stream, {_name(label): label for label in labels}
+        stream, named = self._stream, {label.full_name: label for label in labels}
         fair_actions = [x and _fair_action(named, *x) for x in self._codec.loads(stream.readline())]
         for sender, to in self._header["channels"]:
             codes.channel_slot((sender, to))
@@ -149,10 +152,6 @@ def _fair_action(
     labels: Mapping[str, Label], name: str, node: Id | None, taken: Frozen
 ) -> FairAction:
     return FairAction(labels[name], node, taken and FrozenEnvelope(*taken))
-
-
-def _name(label: Label) -> str:
-    return f"{label.kind} {label}"
 
 
 def _pieces(description: str) -> Iterator[tuple[str, int, int]]:

@@ -33,6 +33,7 @@ from checker.explorer.compiled.records import (
     LEADING,
     LEAST_MAIL,
     LOST,
+    MAY_GROW,
     MISSING,
     MOST_REMOVED,
     MOVES,
@@ -65,6 +66,7 @@ from checker.explorer.compiled.words import (
 )
 
 _OF_THE_STATE = 1 << 62  # beside the twins of the whole state, in the key of an expansion
+_FEW = 1024  # inner states
 _LONGEST = 8  # silent steps in a row, beside one for each message of the inbox
 # Rows are compared by local state, operations and label. These stand in for the last two.
 _TALLY, _INNER, _LOSSES = -1, -1, 1 << 29
@@ -151,6 +153,16 @@ def _tally(tables: Tables, store: Store, scratch: Scratch, item: Record, label: 
 
 
 @inlined
+def _may_grow(tables: Tables, scratch: Scratch, label: int, size: int, depth: int) -> bool:
+    """Whether silent steps may go on, as Python is asked each time their inner states double."""
+    if depth > _LONGEST:
+        signal(scratch, REPEATS, label)
+        return False
+    is_due = size >= _FEW and not size & size - 1
+    return not is_due or look_up(tables, scratch, MAY_GROW - label, size) == YES
+
+
+@inlined
 def _search(
     tables: Tables, store: Store, scratch: Scratch, node: int, items: int, twins: int, row: int
 ) -> bool:
@@ -161,7 +173,7 @@ def _search(
         for at in range(items):
             item = scratch.inbox[at]
             exact |= item.bit if tables.offers[u64(item.offer)].traits & WATCHED else 0
-    start, inner = rows[0], 0
+    start, inner, size = rows[0], 0, 1
     start.value, start.taken, start.depth = get_slot(own, scratch.batch_words, row), 0, 0
     start.operations, start.label, start.kind = 0, _INNER, 0
     is_known = _keep(tables, store, scratch, items, exact)
@@ -194,9 +206,10 @@ def _search(
                 known = counters.reached
                 if rule != IGNORED_DELIVERIES:
                     is_known &= _keep(tables, store, scratch, items, exact)
-                if known < counters.reached and not new.kind and new.depth > items + _LONGEST:
-                    signal(scratch, REPEATS, move.label)
-                    return False
+                if known < counters.reached and not new.kind:
+                    size += 1
+                    if not _may_grow(tables, scratch, move.label, size, new.depth - items):
+                        return False
                 if rule:
                     counters.applied |= rule if item.bit or rule == SILENT_STEPS else 0
                     _tally(tables, store, scratch, item, move.label)

@@ -165,6 +165,8 @@ IS_EXIT, ONLY_SENDS, AT_ONCE, SUBSUMED, IS_TALLY = 1, 2, 4, 8, 16
 # REMOVALS + an offer is a branch from a set of the offers after it to the contents without them.
 REMOVALS, MOST_REMOVED = 1 << 29, 32
 TOO_MUCH_MAIL, REPEATS, FAILS_ON_STUTTER = SIGNALS = range(REMOVALS - 3, REMOVALS)
+# MAY_GROW - a label is a branch from a number of inner states to YES, if that step may add more.
+MAY_GROW = SIGNALS[0] - 1
 NOWHERE = 0xFFFFFFFF  # the target of an edge that a bound blocked
 FULL = 0  # the answer to a send that does not fit; no send leaves a channel empty
 MISSING = -1

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from checker.explorer.reductions.orbits import Orbits
-from checker.language.errors import SpecError
+from checker.explorer.reductions.probe import Probe
 from checker.language.network import FrozenEnvelope
 from checker.language.schema import UNSET
 from checker.language.system import LocalState
@@ -58,7 +58,7 @@ class DeadMessages:
 
     def __init__(self, steps: Steps, orbits: Orbits, poll: Callable[[], None]) -> None:
         self._steps, self._orbits, self._poll = steps, orbits, poll
-        system = steps.system
+        system, self._probe = steps.system, Probe(steps.runner)
         # A message that cannot be received blocks those behind it, or takes up room.
         self._must_be_enabled = system.network.keeps_order or system.capacity is not None
         self._new_steps: list[tuple[int, LocalState, LocalState]] = []
@@ -102,14 +102,10 @@ class DeadMessages:
             return True
         self._poll()
         (vertex, envelope), system = situation, self._steps.system
-        view = _OwnFields(vertex)
+        view, node = _OwnFields(vertex), system.ids[envelope.to]
         if not faults.is_down(view, vertex.component):
-            node = system.ids[envelope.to]
-            try:
-                effects = self._steps.runner.effects(view, system.handler(envelope), node, envelope)
-            except SpecError:  # it is raised again if a run does get here
-                return False
-            if view.reads_more or (self._must_be_enabled and not effects):
+            effects = self._probe.effects(view, system.handler(envelope), node, envelope)
+            if effects is None or view.reads_more or (self._must_be_enabled and not effects):
                 return False
             if any(each.writes or each.sends or each.spends or each.error for each in effects):
                 return False

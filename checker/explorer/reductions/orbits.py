@@ -75,7 +75,8 @@ class SymmetricRunner(Runner):
     """Runs a node's own steps on its sorted local state, so that one result serves many states."""
 
     def __init__(self, runner: Runner, orbits: Orbits) -> None:
-        self.system, self._runner, self._orbits = runner.system, runner, orbits
+        self.system, self.proxies = runner.system, runner.proxies
+        self._runner, self._orbits = runner, orbits
 
     def effects(
         self, view: View, method: Method, actor: Id | None, envelope: FrozenEnvelope | None = None

@@ -4,7 +4,7 @@
 """
 
 import copy
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypeAlias
@@ -24,6 +24,8 @@ Field: TypeAlias = tuple[str, int]  # the name of a role, and the index of a fie
 # cleared, since in a model as small as that neither repays the work of finding them.
 FIRST_REVIEW = 1_000
 _REVIEW_GROWTH = 4  # so the searches that reviews cut short add a third to the work, at most
+_INNER_STATES, _STORED_FOR_INNER = 4_096, 8  # of one node in one state: at first, and later
+_RETRY = 128  # stored states for each inner one, after which a step may be silent again
 
 
 class Rule(Enum):
@@ -46,9 +48,12 @@ class Findings:
     visible: dict[Field, str] = field(default_factory=dict)
     compared: dict[Field, None] = field(default_factory=dict)  # by properties, among nodes
     watched: dict[type, str] = field(default_factory=dict)  # classes of message that code lists
-    # The roles that joint steps write to, and the steps that can repeat for long. None is silent.
+    jointly_written: dict[str, str] = field(default_factory=dict)  # roles, by their names
+    # The rest know a step by its label's full name. These ones lead to too many inner states.
     never_silent: dict[str, str] = field(default_factory=dict)
-    postponed: dict[Field, None] = field(default_factory=dict)  # those that silent steps rely on
+    retried_at: dict[str, int] = field(default_factory=dict)  # states, from which one may be again
+    postponing: dict[str, None] = field(default_factory=dict)  # the roles that have silent steps
+    postponed: dict[Field, None] = field(default_factory=dict)  # the fields that those change
     fired: dict[str, None] = field(default_factory=dict)
     # A step that only dropped messages could fire would seem never to. So these keep their mail.
     awaited: dict[str, None] = field(default_factory=dict)
@@ -111,20 +116,54 @@ class MessageRules(Reduction):
     def is_watched(self, kind: type) -> bool:
         return issubclass(kind, tuple(self.found.watched))
 
-    def never_postpone(self, name: str, reason: str) -> None:
-        """Lets no step of this name, or of the role of this name, be silent."""
-        if name not in self.found.never_silent:
-            self.revisions += bool(self.found.postponed)
-            self.found.never_silent[name] = reason
-            self.found.postponed.clear()
+    def note_joint_write(self, role: str, reason: str) -> None:
+        """Lets no step of a role be silent, since a joint step could change what it does."""
+        if role not in self.found.jointly_written:
+            if role in self.found.postponing:
+                self.revisions += 1
+            self.found.jointly_written[role] = reason
+
+    def never_postpone(self, step: str, reason: str) -> None:
+        self.revisions += 1
+        self.found.never_silent[step] = reason
+
+    def allows_closure(self, step: str, size: int) -> bool:
+        """Whether a step may lead to so many inner states. If not, it is not silent for a while.
+
+        The limit grows with the search, so that no one state keeps it from a bug that is near.
+        """
+        is_allowed = size <= max(_INNER_STATES, self.next_review // _STORED_FOR_INNER)
+        if not is_allowed:
+            self.never_postpone(
+                step, f"{step.partition(' ')[2]} leads to over {size:,} inner states"
+            )
+            self.found.retried_at[step] = _RETRY * size
+        return is_allowed
+
+    def note_coverage(self, fired: Iterable[str], dropped: Iterable[str], is_last: bool) -> None:
+        """Takes the steps that have fired, and those that dropped messages could have fired."""
+        found = self.found
+        found.fired.update(dict.fromkeys(fired))
+        if unseen := set(dropped) - found.fired.keys() - found.awaited.keys():
+            self.revisions += 1
+            found.awaited.update(dict.fromkeys(sorted(unseen)))
+            self.next_review = FIRST_REVIEW  # so that it soon drops those messages again
+        elif not is_last and not found.fired.keys().isdisjoint(found.awaited):
+            self.revisions += 1
+            found.awaited = {step: None for step in found.awaited if step not in found.fired}
 
     def is_due(self, states: int) -> bool:
         """Whether a search that has stored so many states should test what it has assumed."""
         return bool(self.on) and states >= (self.next_review or FIRST_REVIEW)
 
     def schedule_review(self, states: int) -> None:
-        self.revisions += not self.next_review  # the search starts again, with all the rules
-        self.next_review = max(_REVIEW_GROWTH * states, FIRST_REVIEW)
+        """Begins a review. After the first, the search starts again with all the rules."""
+        due = [step for step, count in self.found.retried_at.items() if states >= count]
+        if due or not self.next_review:
+            self.revisions += 1
+        for step in due:
+            del self.found.never_silent[step], self.found.retried_at[step]
+        self.next_review = _REVIEW_GROWTH * states
 
     def revise(self) -> bool:
         seen, self._seen = self._seen, self.revisions
@@ -145,7 +184,7 @@ class MessageRules(Reduction):
 
     def saved(self) -> Frozen:
         """All that a checkpoint must store for a search to go on under the same rules."""
-        found = tuple(tuple(each.items()) for each in vars(self.found).values())
+        found = tuple((name, tuple(each.items())) for name, each in vars(self.found).items())
         return found, tuple(self.dead_fields.conditions.items()), self.next_review
 
     def restore(self, saved: Frozen) -> None:
@@ -154,7 +193,7 @@ class MessageRules(Reduction):
             self.withdraw("the checkpoint was made without it")
         else:
             found, conditions, self.next_review = saved
-            self.found = Findings(*map(dict[Any, Any], found))
+            self.found = Findings(**{name: dict(items) for name, items in found})
             self.dead_fields.conditions = dict(conditions)
             self.on = {rule for rule in Rule if rule.value not in self.found.withdrawn}
         self._seen = self.revisions

@@ -55,7 +55,7 @@ class Reductions:
     def resume(self, used: ReductionsUsed) -> bool:
         """Uses just what an earlier search did. False if that is more than is sound now."""
         if not self._is_wanted:
-            return not (used.symmetric or used.skips_loss or used.rules)
+            return not (used.symmetric or used.skips_loss)
         return all(each.resume(used) for each in self.all)
 
     def without_rules(self, reason: str | None) -> "Reductions":
