@@ -104,7 +104,7 @@ class CausalMulticast(Spec):
     Assumes that every cause travels in a message of the group, and for `all_delivered` that
     nothing is lost.
 
-    An exhaustive check is still practical with --sends 4.
+    An exhaustive check is still practical with --sends 4, or with --nodes 4.
     """
 
     nodes: Role[Process] = role(3, "Members of the group.", min=2)

@@ -86,7 +86,7 @@ class TotalOrderMulticast(Spec):
 
     Assumes FIFO channels that lose nothing, and that no replica crashes.
 
-    An exhaustive check is still practical with --updates 3.
+    An exhaustive check is still practical with --updates 3, or with --replicas 4.
     """
 
     replicas: Role[Replica] = role(3, "Replicas of the account.", min=2)

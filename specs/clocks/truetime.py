@@ -69,7 +69,7 @@ class TrueTime(Spec):
 
     Assumes that every interval contains the true time. Each leader runs one transaction.
 
-    An exhaustive check is still practical with --leaders 4 --ticks 8.
+    An exhaustive check is still practical with --leaders 5 --ticks 8.
     """
 
     leaders: Role[Leader] = role(3, "Leaders of different groups.", min=2)

@@ -107,8 +107,8 @@ class MasterLease(Spec):
     Assumes that no clock runs more than 1 + drift times as fast as another, and nothing about
     delays. It is safe if lease - margin is at most lease / (1 + drift), rounded up.
 
-    An exhaustive check is still practical with --candidates 3, --crashes 1 or --network
-    duplicating.
+    An exhaustive check is still practical with --candidates 3, --rounds 4, --crashes 1 or
+    --network duplicating.
     """
 
     replicas: Role[Replica] = role(3, "Replicas, which all vote.", min=2)

@@ -184,8 +184,8 @@ class Paxos(Spec):
 
     Assumes that messages are not forged, and that what is not volatile is on disk.
 
-    An exhaustive check is still practical with any --loss, with --crashes 1 or with --acceptors 5.
-    With --retries 1 it takes much longer.
+    An exhaustive check is still practical with any --loss, with --crashes 1, --acceptors 7 or
+    --retries 2, or with --acceptors 5 --proposers 3.
     """
 
     acceptors: Role[Acceptor] = role(3, "Nodes that vote.")

@@ -315,6 +315,9 @@ class Raft(Spec):
     Assumes that the set of servers is fixed, that messages are not forged, and that what is not
     volatile is on disk before a message is sent. Messages may be late, reordered, repeated or never
     delivered, and a timeout may fire at any time.
+
+    An exhaustive check is still practical with --terms 3, --entries 2 or --crashes 1, or with
+    --servers 5 --terms 1.
     """
 
     servers: Role[Server] = role(3, "Nodes that each keep a copy of the log.")

@@ -148,7 +148,8 @@ class TwoPhaseCommit(Spec):
     Assumes that what is not volatile is on disk. A timeout may fire at any time. Termination also
     assumes that a message is lost only if its receiver is down.
 
-    An exhaustive check is still practical with --participants 5 or with --crashes 3.
+    An exhaustive check is still practical with --participants 5 or with --crashes 3. The safety
+    properties alone also finish with --participants 6.
     """
 
     participants: Role[Participant] = role(3, "Nodes that vote.")

@@ -77,7 +77,7 @@ class AntiEntropy(Database):
     crashes, and that a call times out only if a message of it was lost.
 
     An exhaustive check is still practical with each --mode, with --loss 3, and with --updates 3
-    --loss 0.
+    --loss 0. The safety properties alone also finish with --updates 3 and the default loss.
     """
 
     nodes: Role[Site] = role(3, "Sites, each with a copy of one item.", min=2)

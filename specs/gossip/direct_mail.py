@@ -38,7 +38,8 @@ class DirectMail(Database):
     Assumes that no message is lost, that each site knows all the others, and that timestamps
     follow real time. Messages may be late, out of order or repeated.
 
-    An exhaustive check is still practical with --nodes 5 --updates 3.
+    An exhaustive check is still practical with --nodes 5 --updates 3. The safety properties alone
+    also finish with --nodes 7 --updates 4.
     """
 
     nodes: Role[Site] = role(4, "Sites, each with a copy of one item.", min=2)

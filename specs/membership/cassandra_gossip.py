@@ -181,6 +181,7 @@ class CassandraGossip(Spec):
     The cluster has at most --exchanges exchanges open at once, which keeps the channels finite.
 
     An exhaustive check is still practical with --loss 1, --seeds 2, or --exchanges 2 --beats 0
+    --convictions 0. The safety properties alone also finish with --nodes 4 --beats 0
     --convictions 0.
     """
 

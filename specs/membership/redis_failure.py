@@ -190,7 +190,8 @@ class RedisFailure(Spec):
     Assumes that nothing is lost, that a crash is for good, and that FAIL is not cleared.
 
     An exhaustive check is still practical with --replicas 1 --false-timeouts 2 --retries 1, or
-    --masters 4 --replicas 1 --false-timeouts 0.
+    --masters 4 --replicas 1 --false-timeouts 0. The safety properties alone also finish with
+    --masters 4 and the other defaults.
     """
 
     masters: Role[Master] = role(3, "Masters. The others watch the first.", min=3)

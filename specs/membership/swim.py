@@ -245,7 +245,8 @@ class Swim(Spec):
     Assumes a fixed group, and that a crash is for good. Members' periods are not in step, and a
     timeout fires only if a message was lost or a member has crashed.
 
-    An exhaustive check is still practical with --crashes 0 --loss 2, also with --reshuffle.
+    An exhaustive check is still practical with --crashes 0 --loss 2, also with --reshuffle. The
+    safety properties alone also finish with --crashes 0 --loss 3.
     """
 
     members: Role[Member] = role(3, "Members of the group.", min=2)

@@ -82,7 +82,7 @@ class RingElection(Election):
     Assumes that a crash is for good, that a sender notices it at the latest when its send fails,
     and that a timeout fires only once the ring is quiet. Every order of the ring is tried.
 
-    An exhaustive check is still practical with --nodes 4.
+    An exhaustive check is still practical with --nodes 4, or with --nodes 5 --crashes 0.
     """
 
     nodes: Role[Peer] = role(3, "Nodes on the ring.", min=2)

@@ -98,7 +98,8 @@ class VotingMutex(Spec):
 
     Assumes FIFO channels that lose nothing. A client with too few votes returns them and retries.
 
-    An exhaustive check is still practical with --coordinators 5 --resets 0.
+    An exhaustive check is still practical with --coordinators 5 --resets 0. The safety properties
+    alone also finish with --clients 3, or with --coordinators 9 --quorum 6.
     """
 
     clients: Role[Client] = role(2, "Nodes that want the lock.")

@@ -152,7 +152,8 @@ class BroadcastLookup(Spec):
     Entities are created, move and are destroyed. Assumes one authority for identifiers, that
     joining a group takes effect at once, and that nobody crashes.
 
-    An exhaustive check is still practical with --hosts 4, or with --lookups 2.
+    An exhaustive check is still practical with --hosts 4, or with --lookups 2. The safety
+    properties alone also finish with --hosts 4 --lookups 2.
     """
 
     hosts: Role[Host] = role(3, "Machines, each with room for one entity.", min=2)

@@ -106,7 +106,8 @@ class ForwardingPointers(Spec):
 
     Assumes that each message arrives once, and that no host on a chain crashes.
 
-    An exhaustive check is still practical with --hosts 5, or with --moves 5.
+    An exhaustive check is still practical with --hosts 5, or with --moves 5. The safety properties
+    alone also finish with --hosts 6.
     """
 
     hosts: Role[Host] = role(4, "Machines. The entity starts at the first.", min=2)

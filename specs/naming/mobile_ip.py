@@ -174,7 +174,7 @@ class MobileIp(Spec):
     An agent that the host has left sends its packets home. Assumes that each message arrives
     once, that nobody crashes, and that an agent knows whether the host is on its link.
 
-    An exhaustive check is still practical with --moves 5, or with --correspondents 2.
+    An exhaustive check is still practical with --moves 6, or with --correspondents 2.
     """
 
     mobile: Role[Mobile] = role(1, "The host that moves. There is one.", max=1)

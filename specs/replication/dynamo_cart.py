@@ -164,7 +164,8 @@ class DynamoCart(Spec):
     Each server holds a copy, and reads and writes wait for one (R = W = 1). Assumes that counters
     are on disk, and for `no_deadlock` that nothing is lost.
 
-    An exhaustive check is still practical with --clients 2, or with --items milk,eggs.
+    An exhaustive check is still practical with --clients 2, or with --items milk,eggs. The safety
+    properties alone also finish with --servers 4.
     """
 
     servers: Role[Server] = role(3, "Nodes that each hold a copy of the cart.", min=2)

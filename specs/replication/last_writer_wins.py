@@ -71,7 +71,8 @@ class LastWriterWins(Spec):
 
     Stamps are (Lamport time, replica). Assumes for `convergence` that nothing is lost.
 
-    An exhaustive check is still practical with --writes 4, or with --nodes 4.
+    An exhaustive check is still practical with --writes 5, or with --nodes 4. The safety properties
+    alone also finish with --nodes 4 --writes 4.
     """
 
     nodes: Role[Replica] = role(3, "Replicas of one register.", min=2)

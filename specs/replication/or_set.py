@@ -94,7 +94,8 @@ class ObservedRemoveSet(Spec):
     A replica sends its whole state to the rest after each edit. Assumes for `convergence` that
     nothing is lost.
 
-    An exhaustive check is still practical with --edits 4, or with --nodes 4.
+    An exhaustive check is still practical with --edits 4, or with --nodes 4. The safety properties
+    alone also finish with --nodes 5.
     """
 
     nodes: Role[Replica] = role(3, "Replicas of one set.", min=2)
