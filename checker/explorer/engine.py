@@ -217,13 +217,12 @@ class _Check:
         except NoBetter:
             self._go_on(_Plan(_REST))
             return False
-        if not found.complete:
+        if found.reason or found.violations:
             return True
         whole.assumptions.doubts.update(stage.reductions.assumptions.doubts)
         whole.assumptions.inputs.read.update(stage.reductions.assumptions.inputs.read)
         found.is_idle = is_idle(stage.steps, self.watchdog.statistics)
         found.safety = SafetySearch(self.watchdog.statistics.states, stage.reductions.describe())
-        found.complete = False
         runs = tuple((name, tuple(map(tuple, path))) for name, path in paths.items())
         is_kept, *names = self.system.dict_order
         summary = json.dumps(asdict(found.safety)), int(found.is_idle), runs, (int(is_kept), *names)
@@ -259,7 +258,7 @@ class _Check:
             saved = None
         for name, path in search.witnesses.items():
             self._witness(name, Replay.through(self.system, path))
-        self.found.complete = not failure and not self.found.reason
+        self.found.complete = stage is self._whole and not (failure or self.found.reason)
         return search
 
     def _confirm(self, failure: ViolationFound) -> None:

@@ -83,7 +83,7 @@ class CentralMutex(Spec):
     Assumes that each message arrives once, that nobody crashes, and that a holder lets go.
 
     An exhaustive check is still practical with --clients 6. The safety properties alone also finish
-    with --clients 9.
+    with --clients 14.
     """
 
     clients: Role[Client] = role(3, "Nodes that want the lock.", can_crash=False)

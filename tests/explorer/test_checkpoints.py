@@ -245,6 +245,16 @@ def test_a_stored_checkpoint_of_format_1_resumes(search, tmp_path):
     assert summary(resumed) == summary(check(STORED / "relay.py", **options))
 
 
+@BEFORE_3_15
+@pytest.mark.parametrize("phase", ["safety", "rest"])
+def test_a_stored_checkpoint_of_format_3_resumes(phase, tmp_path):
+    shutil.copy(STORED / f"{phase}-3", tmp_path / "checkpoint")
+    resumed = check(STORED / "quorum.py", checkpoint=tmp_path)
+    assert resumed.checkpoint.resumed and resumed.safety.reductions.cleared
+    assert "dead messages" in resumed.safety.reductions.rules
+    assert summary(resumed)[:3] == summary(check(STORED / "quorum.py"))[:3]
+
+
 def test_a_stored_checkpoint_of_format_2_resumes(tmp_path, monkeypatch):
     stored = shutil.copy(STORED / "bfs-2", tmp_path / "checkpoint")
     resumed = check(STORED / "tally.py", checkpoint=tmp_path)
