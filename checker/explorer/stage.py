@@ -56,7 +56,7 @@ class Stage:
         self.properties, self._options, self._watchdog = properties, options, watchdog
         self._backend, self._checkpoints = backend, checkpoints
         self.reductions = Reductions(system, properties, options.reduce, is_check=True)
-        if options.max_depth is not None:
+        if options.max_depth is not None and self.reductions.rules.on:
             self.reductions.rules.withdraw("--max-depth counts real steps")
             self.reductions.rules.revise()
         self.runner = CachingRunner(system, self.reductions.assumptions)
@@ -75,7 +75,7 @@ class Stage:
         self.may_be_small = saved.states <= SMALL.states and saved.dropped is None
         if saved.dropped is not None and self._options.max_depth is not None:
             raise refusal("It was made by macro steps, which --max-depth cannot count.")
-        if not self.may_be_small:
+        if rules.on and not self.may_be_small:
             rules.restore(saved.rules)
         if not self.reductions.resume(saved.reductions):
             raise refusal("It was made with a reduction that is not sound for this spec.")

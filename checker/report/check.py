@@ -170,4 +170,8 @@ def conclusion(result: Result) -> str:
     if result.verdict is Verdict.VIOLATED:
         return breaks(subject, result.properties)
     states = plural(result.states, "state")
-    return f"inconclusive: {subject}, no violation in {states}, but {printable(str(result.reason))}"
+    found = f"no violation in {states}"
+    open_kinds = {each.kind for each in result.properties if each.verdict is not Verdict.HOLDS}
+    if result.safety and open_kinds.isdisjoint(("invariant", "step_property", "witness")):
+        found = f"the safety properties hold; for the rest, {found}"
+    return f"inconclusive: {subject}, {found}, but {printable(str(result.reason))}"

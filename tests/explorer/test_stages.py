@@ -26,6 +26,7 @@ def test_safety_holds_though_the_other_search_does_not_finish(node, name, tmp_pa
     result = check(write_spec(tmp_path, node=node + REACHES, **COUNTS), peers=4, max_states=100)
     assert result.verdict == "inconclusive" and result.safety.states < 100
     assert verdicts(result) == {"fine": "holds", "risen": "holds", name: "inconclusive"}
+    assert "the safety properties hold; for the rest, no violation" in to_text(result)
     assert "in a search of its own" in to_text(result) and "postponed silent" in to_text(result)
 
 

@@ -76,11 +76,10 @@ class MessageRules(Reduction):
 
     def withdraw(self, reason: str | None, *rules: Rule) -> None:
         """Turns these rules off, or all of them. With None, the result gives no reasons at all."""
-        if reason is None:
-            self.found.withdrawn = dict.fromkeys(self.found.withdrawn)
-        for rule in self.on.intersection(rules or Rule):
-            self.revisions += 1
-            self.on.remove(rule)
+        for rule in rules or Rule:
+            if rule in self.on:
+                self.revisions += 1
+                self.on.remove(rule)
             self.found.withdrawn[rule.value] = reason
         if Rule.DEAD_FIELDS not in self.on:
             self.dead_fields.conditions.clear()
@@ -88,7 +87,7 @@ class MessageRules(Reduction):
     def withdrawn(self, reason: str | None) -> "MessageRules":
         """A copy in which every rule is off."""
         other = copy.copy(self)
-        other.found, other.on = Findings(dict(self.found.withdrawn)), set(self.on)
+        other.found, other.on = Findings(), set(self.on)
         other.dead_fields = DeadFields(self._system)
         other.withdraw(reason)
         other.revise()

@@ -34,11 +34,11 @@ class Reductions:
         self.all: list[Reduction] = [each(system, kinds, self.assumptions) for each in classes]
         self.symmetry = next(each for each in self.all if isinstance(each, Symmetry))
         self.rules = next(each for each in self.all if isinstance(each, MessageRules))
+        needy = next((prop for prop in properties if prop.method.kind in NEED_EVERY_STEP), None)
         if not is_wanted:
             self.rules.withdraw(None)
-        for prop in properties:
-            if prop.method.kind in NEED_EVERY_STEP:
-                self.rules.withdraw(f"{prop.name} needs every step ({prop.method.location.short})")
+        elif needy:
+            self.rules.withdraw(f"{needy.name} needs every step ({needy.method.location.short})")
         self.rules.revise()
 
     def expect_sound(self) -> None:
