@@ -113,8 +113,11 @@ class Stage:
         return None
 
     def _is_final(self, outcome: Outcome) -> bool:
-        """Whether macro steps could do no better. They may well fit a limit on states."""
-        return not outcome.reason or bool(self._watchdog.reason)
+        """Whether not to try macro steps, which may well fit a limit on states.
+
+        With a checkpoint they are not tried, so that the resumed search is the same as a new one.
+        """
+        return not outcome.reason or bool(self._watchdog.reason or self._checkpoints)
 
     def _without_rules(
         self,

@@ -221,9 +221,8 @@ def test_symmetry_hides_no_shared_object(peers, tmp_path):
 def test_a_checkpoint_remembers_what_is_shared(tmp_path):
     step = in_turn("self.a = self.b", *["pass"] * 7, "self.b.append(1)")
     path, saved = write_spec(tmp_path, node=FIELDS, step=step), tmp_path / "saved"
-    options = {"peers": 1, "checkpoint": saved, "reduce": False}
-    assert check(path, max_states=5, **options).checkpoint.saved
-    assert "twice" in refusal(path, **options).message
+    assert check(path, peers=1, checkpoint=saved, max_states=5).checkpoint.saved
+    assert "twice" in refusal(path, peers=1, checkpoint=saved).message
 
 
 HAUNTED = "class Haunted(Message):\n    n: int\n    past: tuple = ghost(())"

@@ -16,6 +16,7 @@ from hypothesis import assume, given, settings
 
 from checker import SpecError, check, simulate, to_json, to_text, verify
 from checker.language.system import System
+from checker.explorer import stage
 from tests.benchmarks.rows import read_rows
 from tests.cluster.servers import cluster, wait_until
 from tests.support import COMMAND, NO_END, NO_STEP, cli, kernel_search, write_spec
@@ -115,7 +116,8 @@ def test_a_cluster_resumes_its_own_checkpoint(two, tmp_path):
         check("paxos", checkpoint=tmp_path)
 
 
-def test_a_cluster_takes_macro_steps_and_resumes_them(two, tmp_path):
+def test_a_cluster_takes_macro_steps_and_resumes_them(two, monkeypatch, tmp_path):
+    monkeypatch.setattr(stage, "SMALL", stage.Effort(0, 0))
     resumed = in_stages("raft", tmp_path, [{"max_states": 2_000}], cluster=two)
     assert resumed.checkpoint.resumed and "dead messages" in resumed.reductions.rules
     assert summary(resumed)[:2] == summary(check("raft"))[:2]

@@ -38,7 +38,7 @@ COUNTER = {"step": "self.require(self.x < 30)\nself.x += 1"}
     ("name", "options"),
     [
         ("paxos", {"loss": 1}),  # symmetry, and loss skipped
-        ("paxos", {"bug": "ignore-reported-value", "reduce": False}),
+        ("paxos", {"bug": "ignore-reported-value"}),
         ("ricart-agrawala", {}),  # liveness and deadlock
         ("token-ring", {"bug": "token-loss", "nodes": 7}),
     ],
@@ -119,8 +119,9 @@ def test_every_kind_of_value_comes_back(tmp_path):
         ]
     """
     path = write_spec(tmp_path, top=top, node="all: list = []", step=step)
-    limits = "--max-states", 40, "--max-depth", 99
-    assert cli("check", path, "--checkpoint", tmp_path / "saved", *limits).returncode == 3
+    assert (
+        cli("check", path, "--checkpoint", tmp_path / "saved", "--max-states", 40).returncode == 3
+    )
     resumed = check(path, checkpoint=tmp_path / "saved")
     assert resumed.checkpoint.resumed and summary(resumed) == summary(check(path))
 

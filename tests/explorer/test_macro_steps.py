@@ -280,7 +280,8 @@ def safety_of(name):
 
 
 @both_orders
-def test_a_checkpoint_keeps_what_the_rules_assume(search, tmp_path):
+def test_a_checkpoint_keeps_what_the_rules_assume(search, monkeypatch, tmp_path):
+    monkeypatch.setattr(stage, "SMALL", stage.Effort(0, 0))
     options = {"search": search, "terms": 2}
     whole = check(RAFT, **options)
     limits = [{"max_states": whole.states * share // 9} for share in (4, 8)]

@@ -263,7 +263,6 @@ def test_the_formulas_agree_with_the_explorer(network):
 @pytest.mark.parametrize("has_kept", [False, True])
 def test_a_checkpoint_that_kept_such_messages_goes_on_keeping_them(has_kept, tmp_path, monkeypatch):
     options = {"crashes": 1, "recovery": False, "proposers": 1, "network": "fifo"}
-    options["reduce"] = False
 
     def keeping_messages(system, *arguments):
         system.drops_on_send = False
