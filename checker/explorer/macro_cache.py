@@ -316,11 +316,8 @@ class MacroCache(TransitionCache):
         self._expect_short(contents)
         for at, message in enumerate(contents):
             root, rest, traits, *more = self._arrival(FrozenEnvelope(*channel, message))
-            if (
-                at
-                and not network.keeps_copies
-                and (network.keeps_order or message == contents[at - 1])
-            ):
+            waits = at > 0 and (network.keeps_order or message == contents[at - 1])
+            if waits and not network.keeps_copies:
                 traits |= records.FOLLOWS
             rows.append((root, rest, traits, *more))
         for _, left, _ in self._losses(contents):
@@ -404,13 +401,12 @@ class MacroCache(TransitionCache):
     def _note_step(self, component: int, before: int, after: int) -> None:
         if (component, before, after) not in self._local_steps:
             self._local_steps[component, before, after] = None
-            values = self.codes.slots[self.codes.component_slot(component)].values
-            self._dead.note_step(component, values[before], values[after])
+            states = (self._local_state(component, value) for value in (before, after))
+            self._dead.note_step(component, *states)
 
     def _local_state(self, component: int, value: int) -> LocalState:
-        local_state: LocalState = self.codes.slots[self.codes.component_slot(component)].values[
-            value
-        ]
+        values = self.codes.slots[self.codes.component_slot(component)].values
+        local_state: LocalState = values[value]
         return local_state
 
     def expect_sound(self) -> None:

@@ -7,8 +7,9 @@ from tests.benchmarks.rows import HERE
 
 CASES = [
     (HERE / "paxos.py", "--acceptors 3 --proposers 3 --no-reduce"),
-    ("paxos", "--acceptors 5"),
-    (HERE / "twophase.py", "--managers 12"),
+    ("paxos", "--acceptors 5 --max-depth 99"),  # a depth limit leaves only symmetry
+    ("paxos", "--acceptors 7 --proposers 3"),
+    (HERE / "workloads" / "raft.py", "--terms 3 --entries 2"),
 ]
 
 
