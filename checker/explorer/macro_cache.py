@@ -108,9 +108,12 @@ class MacroCache(TransitionCache):
 
     def fill(self, branch: int, value: int, row: list[int], row_before: list[int]) -> None:
         if branch in records.SIGNALS:
-            self._take_signal(branch, value)
-        else:
-            super().fill(branch, value, row, row_before)
+            return self._take_signal(branch, value)
+        try:
+            return super().fill(branch, value, row, row_before)
+        except SpecError as error:
+            self._suspect_probes(error)
+            raise
 
     def review(self, states: int, statistics: SearchStatistics, is_last: bool) -> None:
         rules, is_first = self._rules, not self._rules.next_review
@@ -409,13 +412,24 @@ class MacroCache(TransitionCache):
         local_state: LocalState = values[value]
         return local_state
 
+    def _suspect_probes(self, error: SpecError) -> None:
+        """Raises Unsound if an audit's error may come from a situation that no run reaches."""
+        if self._dead.probe.is_suspect:
+            where = f" ({error.location.short})" if error.location else ""
+            self._rules.withdraw(f"an audit fails on a late message{where}", Rule.DEAD_MESSAGES)
+            raise Unsound(keeps_runner=False) from None
+
     def expect_sound(self) -> None:
         self._dead.forget_answers()
-        live = [
-            (envelope, value)
-            for envelope, value in self._dropped
-            if not self._dead.is_dead(envelope, self._local_state(envelope.to, value))
-        ]
+        try:
+            live = [
+                (envelope, value)
+                for envelope, value in self._dropped
+                if not self._dead.is_dead(envelope, self._local_state(envelope.to, value))
+            ]
+        except SpecError as error:
+            self._suspect_probes(error)
+            raise
         if live:
             self.is_outdated = True
             for envelope, value in live:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from checker.audit.purity.aliases import Aliases
 from checker.audit.runner import CachingRunner
 from checker.explorer.backend import Backend, Effort, Search, SearchTask, TooLarge, ViolationFound
 from checker.explorer.checkpoint.contents import SavedSearch
@@ -59,13 +60,16 @@ class Stage:
         if options.max_depth is not None and self.reductions.rules.on:
             self.reductions.rules.withdraw("--max-depth counts real steps")
             self.reductions.rules.revise()
-        self.runner = CachingRunner(system, self.reductions.assumptions)
-        self.runner.spare_values = _SPARE_VALUES if self.reductions.rules.on else 0
         self.reductions.assumptions.inputs.is_wanted |= checkpoints is not None
-        self.steps = Steps(self.runner)
+        self._make_runner(system)
         self.search: Search | None = None
         self.may_be_small = True
         self._cache: TransitionCache | None = None  # that the next search can use
+
+    def _make_runner(self, system: System) -> None:
+        self.runner = CachingRunner(system, self.reductions.assumptions)
+        self.runner.spare_values = _SPARE_VALUES if self.reductions.rules.on else 0
+        self.steps = Steps(self.runner)
 
     def resume(self, saved: SavedSearch) -> None:
         """Has the reductions and the audits do as they did in a checkpoint."""
@@ -100,6 +104,10 @@ class Stage:
             except Unsound as problem:
                 if problem.keeps_tables and self.search:
                     self._cache = self.search.cache
+                if not problem.keeps_runner:
+                    self.runner.program.outside.compare()  # a change there cannot be undone
+                    self.reductions.assumptions.aliases = Aliases()
+                    self._make_runner(self.runner.system)
             saved = None
 
     def find_shortest(self) -> ViolationFound | None:

@@ -256,6 +256,41 @@ def test_a_situation_that_no_run_reaches_does_no_harm(use, always_reduce, tmp_pa
     assert check(path, peers=1, timeout=60).verdict == "holds"
 
 
+@pytest.mark.parametrize(
+    ("use", "error"),
+    [
+        ("self.epoch()", "is cached"),
+        ("importlib.import_module('late_helper').unlucky()", "uses random"),
+    ],
+)
+def test_a_dead_message_hides_no_error_of_an_audit(
+    use, error, always_reduce, monkeypatch, tmp_path
+):
+    (tmp_path / "late_helper.py").write_text(
+        "import random\ndef unlucky():\n    return random.random() > 2"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    node = f"""
+        @functools.cache
+        def epoch(self):
+            return self.x
+        @initial
+        def start(self):
+            self.send(self.id, Ping())
+        @on
+        def on_ping(self, msg: Ping):
+            if self.x >= 28 and {use} == 99:
+                self.x = 0
+        @invariant
+        def seen(self):
+            return self.x >= 0
+    """
+    step = "self.require(self.x < 30)\nself.x += 1"
+    path = write_spec(tmp_path, top="import functools, importlib", step=step, node=node)
+    with pytest.raises(SpecError, match=error):
+        check(path, peers=1)
+
+
 def test_a_step_that_is_named_like_a_fault_is_not_taken_for_it(always_reduce, tmp_path):
     path = write_spec(tmp_path, spec="@action\ndef crash(self):\n    self.require(False)")
     assert NO_STEP in check(path, peers=4, crashes=3).reason

@@ -15,8 +15,9 @@ from checker.semantics.steps import LabelledEffect
 class Unsound(Exception):
     """A reduction or an assumption does not fit this spec. The search must start again."""
 
-    def __init__(self, keeps_tables: bool = False) -> None:
+    def __init__(self, keeps_tables: bool = False, keeps_runner: bool = True) -> None:
         self.keeps_tables = keeps_tables  # the transition cache has been put right, and can serve
+        self.keeps_runner = keeps_runner  # what its audits remember can still be trusted
 
 
 class Reduction(ABC):

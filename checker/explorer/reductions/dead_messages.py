@@ -58,7 +58,7 @@ class DeadMessages:
 
     def __init__(self, steps: Steps, orbits: Orbits, poll: Callable[[], None]) -> None:
         self._steps, self._orbits, self._poll = steps, orbits, poll
-        system, self._probe = steps.system, Probe(steps.runner)
+        system, self.probe = steps.system, Probe(steps.runner)
         # A message that cannot be received blocks those behind it, or takes up room.
         self._must_be_enabled = system.network.keeps_order or system.capacity is not None
         self._new_steps: list[tuple[int, LocalState, LocalState]] = []
@@ -104,7 +104,7 @@ class DeadMessages:
         (vertex, envelope), system = situation, self._steps.system
         view, node = _OwnFields(vertex), system.ids[envelope.to]
         if not faults.is_down(view, vertex.component):
-            effects = self._probe.effects(view, system.handler(envelope), node, envelope)
+            effects = self.probe.effects(view, system.handler(envelope), node, envelope)
             if effects is None or view.reads_more or (self._must_be_enabled and not effects):
                 return False
             if any(each.writes or each.sends or each.spends or each.error for each in effects):

@@ -21,12 +21,16 @@ class _TooLong(Halt):
 
 
 class Probe:
-    """Runs handlers so that nothing they do in such a situation counts against the spec."""
+    """Runs a handler for a bounded time, and audits it only if it does nothing.
+
+    An audit remembers what it has seen, and may raise an error only once. So once `is_suspect`, an
+    error from any audit says nothing of the spec, and only a new runner without probes can tell.
+    """
 
     def __init__(self, runner: Runner) -> None:
         self._audited, self._plain = runner, Runner(runner.system)
         self._known = ReadCache[list[Effect] | None]()
-        self._lines = 0
+        self._lines, self.is_suspect = 0, False
 
     def effects(
         self, view: View, method: Method, node: Id, envelope: FrozenEnvelope
@@ -37,22 +41,23 @@ class Probe:
     def _try(
         self, method: Method, node: Id, envelope: FrozenEnvelope, view: View
     ) -> list[Effect] | None:
-        proxies, tracer = self._audited.proxies, sys.gettrace()
-        cached, self._lines = dict(proxies.cached), 0
+        tracer, self._lines = sys.gettrace(), 0
         self._plain.proxies.cached.clear()
         try:
             sys.settrace(self._count_lines)
             effects = self._plain.effects(view, method, node, envelope)
-            sys.settrace(tracer)
-            # Only the finding that a handler does nothing can hide a bug, and so needs an audit.
-            if any(any(each.result) for each in effects):
-                return effects
-            return self._audited.effects(view, method, node, envelope)
         except (SpecError, _TooLong):  # an error is raised again if a run does get here
             return None
         finally:
             sys.settrace(tracer)
-            proxies.cached = cached
+        # Only the finding that a handler does nothing can hide a bug, and so needs an audit.
+        if any(any(each.result) for each in effects):
+            return effects
+        # The audit of a cached method compares its results in all the states that it has seen.
+        was_suspect, self.is_suspect = self.is_suspect or bool(self._plain.proxies.cached), True
+        effects = self._audited.effects(view, method, node, envelope)
+        self.is_suspect = was_suspect
+        return effects
 
     def _count_lines(self, frame: FrameType, event: str, _: object) -> Any:
         self._lines += event == "line"
