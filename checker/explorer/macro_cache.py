@@ -48,7 +48,7 @@ class Planned(NamedTuple):
     taken: FrozenEnvelope | None
     effect: Effect
     is_optional: bool  # it only sends, so a run needs it only if it needs those messages
-    rest: Contents | None = None  # of a loss: what it leaves in the channel
+    rest: Contents | None = None  # of a loss from a queue, which may hold its message twice
 
 
 class _WatchedView(PackedView):
@@ -153,7 +153,8 @@ class MacroCache(TransitionCache):
         ((sender, to), contents), position = self._offers.origin(offer)
         message, rest, _ = self._losses(contents)[position - len(contents)]
         taken = FrozenEnvelope(sender, to, message)
-        return Planned(label, self._system.ids[taken.to], taken, effect, False, rest)
+        left = rest if self._system.network.keeps_order else None
+        return Planned(label, self._system.ids[taken.to], taken, effect, False, left)
 
     # What the code reads
 

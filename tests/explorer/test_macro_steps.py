@@ -48,6 +48,11 @@ def test_a_quorum_of_many_twins_is_collected_in_few_ways():
     assert check(HERE / "twophase.py", managers=22).verdict == "holds"
 
 
+@pytest.mark.parametrize("seed", [58_269, 87_806, 88_195])
+def test_a_run_may_lose_a_message_beside_pure_sends_that_it_leaves_out(seed):
+    assert "pure sends" in compare_generated(seed, 200)
+
+
 @settings(max_examples=15)
 @given(generated.blueprints, generated.configurations)
 def test_specs_that_use_every_feature(plan, configuration):
