@@ -29,6 +29,7 @@ class Growth:
         self._marks: list[list[int]] = []  # how many values each slot had, as the states grew
         self._next_mark, self._next_look = 1, float(_PATIENCE)
         self._hint: str | None = None
+        self._measured: list[dict[_Quantity, int]] = []  # the sizes at the first marks
 
     def note(self, states: int) -> None:
         if states >= self._next_mark:
@@ -45,11 +46,12 @@ class Growth:
         return tuple(self._growing())[:3] or tuple(self._largest())
 
     def _growing(self) -> Iterator[str]:
-        marks = [*self._marks, [len(slot.values) for slot in self._codes.slots]]
+        self._measured = self._measured + list(map(self._sizes, self._marks[len(self._measured) :]))
+        marks = [*self._measured, self._sizes([len(slot.values) for slot in self._codes.slots])]
         peaks: dict[_Quantity, int] = {}
         rises: dict[_Quantity, list[int]] = {}
         for at, mark in enumerate(marks):
-            for quantity, size in self._sizes(mark).items():
+            for quantity, size in mark.items():
                 if size > peaks.get(quantity, 0):
                     peaks[quantity] = size
                     rises.setdefault(quantity, []).append(at)
