@@ -5,6 +5,7 @@ from hypothesis import assume, given, settings
 
 from checker import SpecError, check, to_json, to_text
 from checker.explorer import stage
+from checker.explorer.macro_cache import MacroCache
 from checker.explorer.reductions import rules
 from checker.explorer.reductions.rules import Rule
 from checker.language.system import System
@@ -299,6 +300,13 @@ def test_a_dead_message_hides_no_error_of_an_audit(
 def test_a_step_that_is_named_like_a_fault_is_not_taken_for_it(always_reduce, tmp_path):
     path = write_spec(tmp_path, spec="@action\ndef crash(self):\n    self.require(False)")
     assert NO_STEP in check(path, peers=4, crashes=3).reason
+
+
+def test_a_message_that_is_always_taken_is_never_thought_dead(always_reduce, monkeypatch):
+    """Each such thought that proves wrong costs a search."""
+    revived = []
+    monkeypatch.setattr(MacroCache, "expect_sound", lambda cache: revived.extend(cache.saved()[1]))
+    assert check(HERE / "ricart.py", requests=2).reductions.rules and not revived
 
 
 def test_a_depth_limit_counts_real_steps():

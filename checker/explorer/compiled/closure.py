@@ -73,47 +73,59 @@ _TALLY, _INNER, _LOSSES = -1, -1, 1 << 29
 
 
 @inlined
-def _dead_mail(tables: Tables, scratch: Scratch, items: int, value: int) -> int:
-    """The messages of the inbox that are dead in a local state, as a set, or MISSING."""
-    dead = 0
+def _is_alike(old: Record, new: Record) -> bool:
+    return bool(
+        old.value == new.value and old.label == new.label and old.operations == new.operations
+    )
+
+
+@inlined
+def _take_dead_mail(tables: Tables, scratch: Scratch, items: int, new: Record) -> bool:
+    """Counts the dead messages that an exit leaves as taken too. False after a miss.
+
+    Rows that are alike share the answers. Nothing is asked of a message that the exit has taken,
+    since every answer that says dead must be tested again, and may make the search start over.
+    """
+    other, is_known = new.next, True
+    while other and not _is_alike(scratch.reached[u64(other - 1)], new):
+        other = scratch.reached[u64(other - 1)].next
+    known = scratch.reached[u64(other - 1)] if other else new
     for at in range(items):
         item = scratch.inbox[at]
-        answer = is_dead(tables, scratch, tables.offers[u64(item.offer)].dead, value)
-        dead |= MISSING if answer == MISSING else item.bit if answer == YES else 0
-    return dead
+        if item.bit & ~new.taken & ~known.asked:
+            answer = is_dead(tables, scratch, tables.offers[u64(item.offer)].dead, new.value)
+            known.asked |= 0 if answer == MISSING else item.bit
+            known.dead |= item.bit if answer == YES else 0
+            is_known &= answer != MISSING
+    scratch.counters[0].applied |= DEAD_MESSAGES if known.dead & ~new.taken else 0
+    new.asked, new.dead, new.taken = known.asked, known.dead, new.taken | known.dead
+    return is_known
 
 
 @inlined
 def _keep(tables: Tables, store: Store, scratch: Scratch, items: int, exact: int) -> bool:
-    """Keeps the row after the last, unless an equal one takes less mail. False after a miss.
+    """Keeps the row after the last, unless one that is alike takes less mail. False after a miss.
 
     Rows that differ in the messages of `exact` are not compared.
     """
     counters, rows = scratch.counters[0], scratch.reached
     new = rows[u64(counters.reached)]
     key = mix(mix(new.value | i64(new.label) << 32) ^ u64(new.operations)) * GOLDEN >> HALF
-    new.bucket, new.dead = key & u64(len(scratch.chains) - 1), MISSING
+    new.bucket, new.asked, new.dead = key & u64(len(scratch.chains) - 1), 0, 0
     new.next = other = scratch.chains[u64(new.bucket)]
+    is_compared = new.kind & IS_EXIT and store.cursor[0].rules & LEAST_MAIL
+    if is_compared and not _take_dead_mail(tables, scratch, items, new):
+        return False
     while other:
         old = rows[u64(other - 1)]
-        if old.value == new.value and old.label == new.label and old.operations == new.operations:
-            new.dead, new.taken = old.dead, new.taken | old.dead
-            more, less = new.taken & ~old.taken, old.taken & ~new.taken
-            if not (more | less) & exact:
-                counters.applied |= LEAST_MAIL if (more != 0) != (less != 0) else 0
-                if not less:
-                    old.kind |= new.kind
-                    return True
-                old.kind |= SUBSUMED if old.kind and not more else 0
+        more, less = new.taken & ~old.taken, old.taken & ~new.taken
+        if _is_alike(old, new) and not (more | less) & exact:
+            counters.applied |= LEAST_MAIL if (more != 0) != (less != 0) else 0
+            if not less:
+                old.kind |= new.kind
+                return True
+            old.kind |= SUBSUMED if old.kind and not more else 0
         other = old.next
-    if new.dead == MISSING:
-        new.dead = 0
-        if new.kind & IS_EXIT and store.cursor[0].rules & LEAST_MAIL:
-            new.dead = _dead_mail(tables, scratch, items, new.value)
-            if new.dead == MISSING:
-                return False
-            counters.applied |= DEAD_MESSAGES if new.dead & ~new.taken else 0
-        new.taken |= new.dead
     counters.reached += 1
     scratch.chains[u64(new.bucket)] = counters.reached
     return True

@@ -84,7 +84,8 @@ NODE = _counters("sum", "rank", "signature", "refined", "origin")
 # If its sender has a twin, `channel` has the bits of its channel, `shift` above the twin's.
 ITEM = _counters("offer", "slot", "sender", "bit", "needs", "tallied", "twin", "channel", "shift")
 REACHED = _counters(  # an inner state of a macro step, an exit, or a tally
-    *("kind", "value", "taken", "dead", "operations", "label"),
+    *("kind", "value", "taken", "operations", "label"),
+    *("asked", "dead"),  # the messages that were tested in its local state, and the dead ones
     *("parent", "depth", "offer", "move"),  # how it was reached
     *("bucket", "next"),  # in a hash table with chaining
 )

@@ -36,12 +36,12 @@ def _add_mentions(tables: Tables, scratch: Scratch, piece: Record, sign: int) ->
 
 
 @inlined
-def _compute_signatures(tables: Tables, store: Store, scratch: Scratch, to: int) -> int:
-    """Gives each node its signature. Returns how many slots mention any node, or MISSING.
+def _compute_signatures(tables: Tables, store: Store, scratch: Scratch, to: int) -> bool:
+    """Gives each node its signature, and leaves the state's slots in `summed`. False after a miss.
 
     The sums are those of the last state, which is much like this one, so few slots need a lookup.
     """
-    cursor, count, is_known = store.cursor[0], 0, True
+    cursor, is_known = store.cursor[0], True
     for slot in range(1, len(tables.slots)):
         value = get_slot(tables.slots[u64(slot)], scratch.batch_words, to)
         last = scratch.summed[u64(slot)]
@@ -54,28 +54,25 @@ def _compute_signatures(tables: Tables, store: Store, scratch: Scratch, to: int)
                 _add_mentions(tables, scratch, last, -1)
                 last.slot, last.value, last.first = slot, value, index
                 _add_mentions(tables, scratch, last, 1)
-        piece = scratch.pieces[u64(count)]
-        piece.slot, piece.value, piece.first, piece.nodes = slot, value, last.first, last.nodes
-        count += last.first > 0
     for node in range(len(tables.role_ends)):
         scratch.nodes[node].signature, scratch.nodes[node].origin = scratch.nodes[node].sum, node
     for _ in range(2 * (is_known and scratch.counters[0].links != 0)):
-        _refine(tables, scratch, count)
+        _refine(tables, scratch)
     for node in range(len(tables.role_ends)):
         each = scratch.nodes[node]
         if each.rank:
             each.signature = each.rank << 32 | each.signature & 0xFFFFFFFF
-    return count if is_known else MISSING
+    return is_known
 
 
 @inlined
-def _refine(tables: Tables, scratch: Scratch, count: int) -> None:
+def _refine(tables: Tables, scratch: Scratch) -> None:
     """Tell nodes apart by the signatures of those that they are linked with."""
     nodes = scratch.nodes
     for node in range(len(tables.role_ends)):
         nodes[node].refined = nodes[node].signature
-    for at in range(count):
-        index = scratch.pieces[at].first
+    for slot in range(1, len(tables.slots)):
+        index = scratch.summed[u64(slot)].first
         while index:
             mention = tables.mentions[u64(index)]
             if mention.partner >= 0:
@@ -107,12 +104,14 @@ def twins_of_state(tables: Tables, store: Store, scratch: Scratch, to: int) -> i
 
     It is MISSING after a miss.
     """
-    count, twins = _compute_signatures(tables, store, scratch, to), 0
+    if not _compute_signatures(tables, store, scratch, to):
+        return MISSING
+    twins = 0
     for a in range(len(tables.role_ends) - 1):
         is_twin = tables.role_ends[a] > a + 1
         is_twin &= scratch.nodes[a].signature == scratch.nodes[a + 1].signature
-        for at in range(count):
-            piece = scratch.pieces[at]
+        for slot in range(1, len(tables.slots) if is_twin else 0):
+            piece = scratch.summed[u64(slot)]
             if is_twin and piece.nodes >> a & 3:
                 image = look_up(tables, scratch, swap_branch(piece.slot, a, a + 1), piece.value)
                 if image == MISSING:
@@ -121,15 +120,15 @@ def twins_of_state(tables: Tables, store: Store, scratch: Scratch, to: int) -> i
                     value = get_slot(tables.slots[u64(image >> 32)], scratch.batch_words, to)
                     is_twin = value == image & 0xFFFFFFFF
         twins |= 1 << a if is_twin else 0
-    return MISSING if count == MISSING else twins
+    return twins
 
 
 @inlined
 def sort_nodes(tables: Tables, store: Store, scratch: Scratch, to: int) -> bool:
     """Permute a batched state into the one that stands for it. False after a miss."""
-    count, has_moved = _compute_signatures(tables, store, scratch, to), False
-    if count == MISSING:
+    if not _compute_signatures(tables, store, scratch, to):
         return False
+    count = moved = 0  # the pieces that are out of the state, and the nodes that they are about
     for a in range(len(tables.role_ends)):
         least, own = a, scratch.nodes[a].signature
         for b in range(a + 1, tables.role_ends[a]):
@@ -137,12 +136,17 @@ def sort_nodes(tables: Tables, store: Store, scratch: Scratch, to: int) -> bool:
             if signature < own and signature <= scratch.nodes[u64(least)].signature:
                 least = b
         if least != a:
-            for at in range(0 if has_moved else count):
-                put_slot(tables.slots[u64(scratch.pieces[at].slot)], scratch.batch_words, to, 0)
-            has_moved = True
+            more = (1 << a | 1 << least) & ~moved
+            for slot in range(1, len(tables.slots) if more else 0):
+                last = scratch.summed[u64(slot)]
+                if last.nodes & more and not last.nodes & moved:
+                    piece, count = scratch.pieces[u64(count)], count + 1
+                    piece.slot, piece.value, piece.nodes = slot, last.value, last.nodes
+                    put_slot(tables.slots[u64(slot)], scratch.batch_words, to, 0)
+            moved |= more
             if not _swap(tables, scratch, count, a, least):
                 return False
-    for at in range(count if has_moved else 0):
+    for at in range(count):
         piece = scratch.pieces[at]
         put_slot(tables.slots[u64(piece.slot)], scratch.batch_words, to, piece.value)
     return True
