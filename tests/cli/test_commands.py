@@ -22,7 +22,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and a 
         ("--bug small-quorum", "violated", 1),
         ("--max-states 100", "inconclusive", 3),
         ("--max-depth 3 --search dfs", "inconclusive", 3),
-        ("--acceptors 7 --timeout 0.2", "inconclusive", 3),
+        ("--acceptors 7 --proposers 3 --timeout 0.2", "inconclusive", 3),
     ],
 )
 def test_text_json_and_status_agree(flags, verdict, status):
@@ -160,7 +160,7 @@ def test_one_built_in_call_cannot_take_all_memory(tmp_path):
 
 
 def test_the_memory_limit_is_kept():
-    done = cli("check", "paxos", "--acceptors=7", "--max-memory=220MB", "--json")
+    done = cli("check", "paxos", "--acceptors=7", "--no-reduce", "--max-memory=220MB", "--json")
     result = json.loads(done.stdout)
     assert (done.returncode, result["reason"]) == (3, "the memory limit of 220 MB was reached")
     assert result["memory"] < 230 << 20
@@ -179,7 +179,15 @@ def test_a_closed_pipe_does_not_change_the_status(arguments, status):
 @posix_only
 def test_a_terminal_gets_progress_and_ctrl_c_reports_what_was_covered():
     ours, theirs = os.openpty()
-    command = [*COMMAND, "check", "paxos", "--acceptors=7", "--timeout=120", "--json"]
+    command = [
+        *COMMAND,
+        "check",
+        "paxos",
+        "--acceptors=7",
+        "--proposers=3",
+        "--timeout=120",
+        "--json",
+    ]
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,

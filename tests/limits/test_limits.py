@@ -54,7 +54,7 @@ def test_depth_first_revisits_a_state_that_it_reaches_by_a_shorter_path():
 
 @both_orders
 def test_the_time_limit(search):
-    result = check("paxos", acceptors=7, search=search, timeout=0.5)
+    result = check("paxos", acceptors=7, proposers=3, search=search, timeout=0.5)
     assert (result.verdict, result.reason) == (
         "inconclusive",
         "the time limit of 0.5 s was reached",
@@ -81,7 +81,7 @@ def test_the_time_limit_ends_a_step_that_never_returns():
 
 def test_the_default_memory_limit_comes_from_the_machine(monkeypatch):
     monkeypatch.setattr(resources, "headroom", lambda: 40 << 20)
-    result = check("paxos", acceptors=7, timeout=200)
+    result = check("paxos", acceptors=7, timeout=200, reduce=False)
     assert result.verdict == "inconclusive" and "memory" in result.reason
 
 
@@ -115,6 +115,6 @@ def test_ctrl_c_reaches_the_caller_with_what_was_covered():
 
     thresholds = gc.get_threshold()
     with pytest.raises(Interrupted) as caught:
-        check("paxos", acceptors=7, progress=press_ctrl_c)
+        check("paxos", acceptors=7, proposers=3, progress=press_ctrl_c)
     assert caught.value.result.verdict == "inconclusive" and caught.value.result.states > 0
     assert gc.get_threshold() == thresholds
