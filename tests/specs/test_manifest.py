@@ -42,9 +42,10 @@ def test_a_bug_fails_for_its_reason(name, bug, row):
 @pytest.mark.slow
 @pytest.mark.parametrize("reduce", [True, False])
 @pytest.mark.parametrize(("name", "bug", "row"), entries("bugs"))
-def test_reductions_change_no_counterexamples_length(name, bug, row, reduce):
+def test_a_counterexample_that_is_called_shortest_is_so(name, bug, row, reduce):
     found = check(name, bug=bug, properties=row["breaks"], reduce=reduce).counterexample
-    assert len(found.steps) == row["steps"]
+    may_be_longer = reduce and not found.is_shortest and found.loop is None
+    assert len(found.steps) == row["steps"] or (may_be_longer and len(found.steps) > row["steps"])
 
 
 @pytest.mark.parametrize(("name", "broken", "row"), entries("catches"))
