@@ -176,7 +176,7 @@ class KernelDriver:
             self.buffers.forget()  # a cached expansion does not show how it was reached
             words = self.storage.layout.pack([row])
             scratch.batch_words[len(scratch.batch) * len(words) :][: len(words)] = words
-            is_known = ready(kernel.trace)(tables, self.storage.store, scratch, last)
+            is_known = kernel.trace(tables, self.storage.store, scratch, last)
             count, scratch.counters[0]["batched"] = int(scratch.counters[0]["batched"]), 0
             if is_known:
                 break

@@ -77,7 +77,8 @@ class Unfolding:
             planned, origins = self._driver.macro_step(state, wanted)
             to_real = self._to_real()
             macro_steps.append((to_real.state(state), [_permuted(to_real, x) for x in planned]))
-            self._sort(origins if wanted else range(len(self._nodes)))
+            if wanted:
+                self._sort(origins)
         _leave_out_needless_sends(macro_steps)
         for state, planned in macro_steps:
             dead = Counter(run[-1].messages(object, None, None))
@@ -109,8 +110,7 @@ class Unfolding:
         in_the_way |= {step.taken.channel} if step.taken else set()
         for envelope in (each for each in +dead if each.channel in in_the_way):
             for each in self._of_node(state, self._system.ids[envelope.to], envelope):
-                is_idle = not (each.effect.writes or each.effect.sends or each.effect.spends)
-                if each.taken == envelope and each.target and is_idle and not each.effect.error:
+                if each.taken == envelope and each.target and each.effect.is_idle:
                     dead[envelope] -= 1
                     return each.target
         raise mismatch("one of its steps is not possible")

@@ -43,6 +43,11 @@ class Effect(NamedTuple):
         """What the effect does, without the choices that led to it."""
         return self.writes, self.sends, self.spends, self.error is not None
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether it writes, sends and spends nothing, and does not raise."""
+        return not any(self.result)
+
 
 class Runner:
     """Runs the Python of a system's steps and properties."""

@@ -148,7 +148,12 @@ CONDITIONS = {
         "False",
         512,
     ),
-    "a dead message does not raise": (DeadMessages._is_inert, " or each.error", "", 955),
+    "a dead message does not raise": (
+        DeadMessages._is_inert,
+        "each.is_idle",
+        "not any(each.result[:3])",
+        955,
+    ),
     "the local graph is closed under symmetry": (
         DeadMessages._edges,
         "self._orbits.ties(component, local_state)",

@@ -69,13 +69,16 @@ class DeadFields:
         """Makes the conditions that fit the samples, and that merge the most local states."""
         runner = _LoadRecorder(self._system)
         steps, uses = Steps(runner), dict[RoleInfo, list[_Use]]()
+        hidden = {
+            role: [at for at in range(1, len(role.fields)) if (role.name, at) not in visible]
+            for role in self._system.roles
+        }
         for sample in self._samples:
             role = self._system.role_of[sample.component]
-            if any((role.name, at) not in visible for at in range(1, len(role.fields))):
+            if hidden[role]:
                 uses.setdefault(role, []).append(_use(steps, runner, sample))
         for role, each in uses.items():
-            hidden = [at for at in range(1, len(role.fields)) if (role.name, at) not in visible]
-            for index, condition in _best_conditions(each, hidden).items():
+            for index, condition in _best_conditions(each, hidden[role]).items():
                 self.conditions[role.name, index] = condition
 
     def read_by(self, component: int, enabled: Enabled, view: View) -> set[int]:
@@ -139,9 +142,8 @@ def _best_conditions(
     found = []
     for index in (each for each in hidden if len(columns[each]) > 1):
         for guard in (each for each in guards if each != index):
-            dead = _dead_values(uses, index, guard)
-            left = {_cleared(each, index) if each[guard] in dead else each for each in states}
-            if dead:
+            if dead := _dead_values(uses, index, guard):
+                left = {_cleared(each, index) if each[guard] in dead else each for each in states}
                 found.append((len(left), len(columns[guard]), guard, index, dead))
     best: dict[int, tuple[int, frozenset[Frozen]]] = {}
     for count, _, guard, index, dead in sorted(found, key=lambda each: each[:4]):

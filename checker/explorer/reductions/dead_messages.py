@@ -107,7 +107,7 @@ class DeadMessages:
             effects = self.probe.effects(view, system.handler(envelope), node, envelope)
             if effects is None or view.reads_more or (self._must_be_enabled and not effects):
                 return False
-            if any(each.writes or each.sends or each.spends or each.error for each in effects):
+            if not all(each.is_idle for each in effects):
                 return False
         self._inert.add(situation)
         return True

@@ -51,7 +51,7 @@ class Probe:
         finally:
             sys.settrace(tracer)
         # Only the finding that a handler does nothing can hide a bug, and so needs an audit.
-        if any(any(each.result) for each in effects):
+        if not all(each.is_idle for each in effects):
             return effects
         # The audit of a cached method compares its results in all the states that it has seen.
         was_suspect, self.is_suspect = self.is_suspect or bool(self._plain.proxies.cached), True
