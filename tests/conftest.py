@@ -8,10 +8,9 @@ from hypothesis import HealthCheck, Phase, settings
 
 ROOT = Path(__file__).parent.parent
 
-# A read out of bounds in the kernel is silent unless it is compiled with checks. Numba's cache
-# does not tell the two builds apart, so the checked one gets a folder of its own.
+# A read out of bounds in the kernel is silent unless it is compiled with checks.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "kernel")
+os.environ["CHECKER_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "kernel")
 os.environ["PYTHONPATH"] = str(ROOT)
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests send it to.
@@ -31,9 +30,9 @@ def pytest_configure(config):
 
 
 def pytest_sessionstart():
-    from checker.explorer.compiled import jit, kernel
+    from checker.explorer.compiled.loading import kernel
 
-    jit.ready(kernel.descend)  # compiled here, so that no test's limit pays for it
+    assert kernel().wait(), kernel().failure  # so that no test runs it as Python by chance
 
 
 def pytest_terminal_summary(terminalreporter, config):

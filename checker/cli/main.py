@@ -32,8 +32,25 @@ from checker.runs.results import Verdict
 from checker.starter import write_starter
 
 
+def _compile(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        from checker.explorer.compiled.loading import kernel
+
+        if not kernel().wait():
+            raise SpecError(f"The search will be slow, as {kernel().failure}.")
+        say(printable(f"The search kernel is compiled, in {kernel().path}"))
+        context.exit()
+
+
 @click.group("checker", context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="protocol-checker")
+@click.option(
+    "--compile",
+    is_flag=True,
+    expose_value=False,
+    callback=_compile,
+    help="Wait until the search kernel is compiled, and exit.",
+)
 def commands() -> None:
     """Check, prove and simulate distributed protocols written as typed Python, and verify logs."""
 
@@ -112,7 +129,7 @@ def _exit(command: click.Command) -> NoReturn:
     for stream in sys.stdout, sys.stderr:
         with contextlib.suppress(OSError):
             stream.flush()
-    # A normal exit would free every table first, or race a compiler thread that was abandoned.
+    # A normal exit would free every table first, or race a search that was abandoned.
     os._exit(status)
 
 

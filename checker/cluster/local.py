@@ -82,4 +82,4 @@ def stop_http_servers(client: Any) -> None:
 
 def _prepare_worker(dask_worker: Any) -> None:
     dask_worker.http_server.stop()
-    atexit.register(os._exit, 0)  # since unloading Numba takes a while
+    atexit.register(os._exit, 0)  # since freeing the tables takes a while

@@ -1,5 +1,6 @@
 """Keeps the workers' copies of the kernel's tables equal to the owner's, by sending the changes."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class TableSender:
     def update(self, tables: records.Tables) -> TableUpdate | None:
         if tables is self._tables:
             return None
-        patches = {name: self._patch(name, table) for name, table in tables._asdict().items()}
+        patches = {name: self._patch(name, table) for name, table in tables.members().items()}
         entries = np.concatenate([np.zeros(0, records.ENTRY), *self._journal])
         self._journal.clear()
         old, self._tables = self._tables, tables
@@ -71,14 +72,14 @@ class TableReplica:
     def __init__(self) -> None:
         self.tables = kernel.NO_TABLES
         self._memo = Memo()
-        self._words = dict.fromkeys(records.Tables._fields, _NOTHING)
+        self._words = dict.fromkeys(self.tables.members(), _NOTHING)
 
     def apply(self, update: TableUpdate) -> None:
         tables: dict[str, Any] = {
             name: self._patched(name, x) for name, x in update.patches.items()
         }
         memo = self._memo.enter(np.array(update.entries).view(records.ENTRY))
-        self.tables = self.tables._replace(memo=memo, **tables)
+        self.tables = replace(self.tables, memo=memo, **tables)
 
     def _patched(self, name: str, patch: Patch) -> Array:
         kind = getattr(self.tables, name).dtype

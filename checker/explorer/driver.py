@@ -8,7 +8,7 @@ import numpy as np
 
 from checker.explorer.backend import SearchTask
 from checker.explorer.compiled import kernel, records
-from checker.explorer.compiled.jit import Array, ready
+from checker.explorer.compiled.jit import Array
 from checker.explorer.macro_cache import MacroCache, Planned
 from checker.explorer.store.buffers import Miss, ThreadBuffers
 from checker.explorer.store.storage import Storage, StoreShape
@@ -123,7 +123,7 @@ class KernelDriver:
         self.fill()
         tables, scratch = self.ready(), self.buffers.all[0]
         with self._watchdog.steady():
-            is_done: bool = ready(kernel.descend)(tables, self.storage.store, scratch, turns)
+            is_done = kernel.descend(tables, self.storage.store, scratch, turns)
             kernel.settle_counts(self.storage.store, scratch)
             then()
         self._misses = self.buffers.take_misses(self.storage.layout)

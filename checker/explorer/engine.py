@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import importlib
 import json
 import math
 from collections.abc import Callable, Collection
@@ -14,7 +15,6 @@ from checker.explorer.checkpoint.codec import ValueCodec
 from checker.explorer.checkpoint.contents import SavedSearch
 from checker.explorer.checkpoint.identity import identity
 from checker.explorer.checkpoint.manager import CheckpointManager
-from checker.explorer.compiled.loading import load_kernel
 from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.select import NEED_EVERY_STEP, Reductions
 from checker.explorer.result import ReductionsUsed, Result, SafetySearch
@@ -65,7 +65,7 @@ class OneMachine:
         return 0
 
     def search(self, task: SearchTask) -> Search:
-        from checker.explorer.local_search import LocalSearch  # which loads the kernel
+        from checker.explorer.local_search import LocalSearch  # which loads NumPy
 
         return LocalSearch(task)
 
@@ -134,9 +134,8 @@ class _Check:
 
     def run(self) -> None:
         whole = self._whole
-        has_liveness = any(prop.method.kind in LIVENESS for prop in whole.properties)
-        with self.watchdog.loading() as on_compile:
-            load_kernel(has_liveness, self.options.search == "dfs", on_compile)
+        with self.watchdog.loading():
+            importlib.import_module("checker.explorer.local_search")
         workers = self.backend.workers(self.watchdog)
         saved = self._open(self.checkpoints, workers) if self.checkpoints else None
         while self._plan.phase != _REST:

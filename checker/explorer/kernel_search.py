@@ -13,7 +13,7 @@ from checker.explorer.checkpoint.contents import (
     SavedStore,
     StoreToFill,
 )
-from checker.explorer.compiled import records
+from checker.explorer.compiled import loading, records
 from checker.explorer.driver import KernelDriver
 from checker.explorer.growth import Growth
 from checker.explorer.reductions.orbits import distinct_initial_states
@@ -28,6 +28,7 @@ from checker.semantics.states import State
 
 SLICE = 0.025  # seconds that the kernel should run before it comes back to Python
 INDEX = 0xFFFFFFFF  # the bits of a state's number that are not its worker's
+_UNCOMPILED = "The search was slow, as its kernel is still being compiled. Try again in a minute."
 
 
 class KernelSearch(Search):
@@ -93,7 +94,7 @@ class KernelSearch(Search):
             raise self.violation
 
     def advice(self) -> tuple[str, ...]:
-        return self._growth.advice()
+        return (_UNCOMPILED,) * self.watchdog.compiling + self._growth.advice()
 
     def contents(self) -> CheckpointContents | None:
         stores, assumptions = self.resume_points, self.task.reductions.assumptions
@@ -206,6 +207,10 @@ class KernelSearch(Search):
         # A step that fired in an earlier search is real, though its messages may be dropped now.
         labels = zip(self.task.steps.labels, counts[0::2], strict=False)
         fired = (max(count, label.full_name in rules.found.fired) for label, count in labels)
+        kernel = loading.kernel()
+        self.watchdog.compiling = not (kernel.is_ready() or kernel.failure)
+        if kernel.failure:
+            self.watchdog.warning = f"the search is slow, as {kernel.failure}"
         self.watchdog.hint = self._growth.hint(self.watchdog.seconds)
         self.watchdog.statistics = SearchStatistics(
             states=visited if self.options.search == "bfs" else int(self.cursor["checked"]),

@@ -1,6 +1,7 @@
 """Decides liveness on a finished search, and builds a stem and a loop where it fails."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -120,7 +121,7 @@ class Liveness:
 
         A state outside a constraint has all its steps blocked, so it is a loop if they are excused.
         """
-        count, edges = self._count, self._edges._replace(excuses_blocked=excuses_blocked)
+        count, edges = self._count, replace(self._edges, excuses_blocked=excuses_blocked)
         region = region if excuses_blocked else region & self._inside
         fair, stack = np.zeros(count, np.uint32), np.zeros(count, np.uint32)
         frames = np.zeros(count, scc.FRAME)

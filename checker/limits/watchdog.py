@@ -1,7 +1,6 @@
 """Runs a search in a thread and watches it: time, memory, progress and Ctrl-C.
 
-The caller's thread only waits, so it can always answer, even while the compiler is busy or a
-step of the spec never returns.
+The caller's thread only waits, so it can always answer, even if a step of the spec never returns.
 """
 
 import contextlib
@@ -53,8 +52,8 @@ class Watchdog:
         self.interrupted = False
         self.may_save = False  # the store must stay fit to be saved, whenever the work stops
         self._steady = threading.RLock()
-        self._is_loading = False  # the kernel is being imported, which must not be broken off
-        self.compiling = False
+        self._is_loading = False
+        self.compiling = False  # the kernel runs as Python until another process has compiled it
         self.peak_memory = resources.used()
         self.deadline = Deadline(options.timeout)
         free = resources.headroom()
@@ -78,15 +77,11 @@ class Watchdog:
             yield
 
     @contextlib.contextmanager
-    def loading(self) -> Iterator[Callable[[], None]]:
-        """Guards the import of the kernel. It yields a function to call if compiling begins."""
-
-        def on_compile() -> None:
-            self.compiling = True
-
+    def loading(self) -> Iterator[None]:
+        """Guards the import of large libraries, which must not be broken off."""
         self._is_loading = True
-        yield on_compile
-        self._is_loading = self.compiling = False
+        yield
+        self._is_loading = False
 
     def reserve(self, size: int) -> None:
         """Raises Stopped unless this many more bytes are within the limit."""

@@ -1,9 +1,10 @@
 """Asks the explorer whether a real run breaks a property that could not be proved."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from checker.explorer.compiled.loading import load_kernel
+from checker.explorer.compiled.loading import kernel
 from checker.explorer.engine import explore
 from checker.explorer.result import Result
 from checker.language.declare import FieldKind
@@ -81,13 +82,17 @@ class RunFinder:
     def _explore(
         self, system: System, names: Collection[str], seconds: float, states: int | None
     ) -> Result:
-        load_kernel()  # so that compiling it is not timed
+        was_compiled = kernel().is_ready()
         known = [name for name in names if any(prop.name == name for prop in system.properties)]
         limits = Limits(max_states=states, timeout=self._options.allow(seconds))
         try:
-            return explore(system, self._name, known, limits, None)
+            result = explore(system, self._name, known, limits, None)
         except Interrupted:
             raise KeyboardInterrupt from None
+        # What is found must not depend on whether this is the first run on a machine.
+        if result.reason and not was_compiled and kernel().wait(self._options.allow(math.inf)):
+            return self._explore(system, names, seconds, states)
+        return result
 
     def _note(self, settings: Mapping[str, Any], result: Result) -> None:
         extent = "" if result.complete else f" (the first {result.states:,} states)"

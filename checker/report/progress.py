@@ -10,7 +10,8 @@ from checker.limits.watchdog import Progress
 if TYPE_CHECKING:
     from rich.status import Status
 
-COMPILING = "Compiling the search kernel. This happens once, and takes some seconds."
+COMPILING = "The search is slow until its kernel is compiled, which happens once on a machine."
+_SOON = 3  # seconds; a run that ends sooner has not waited for the compiler
 
 
 class ProgressLine:
@@ -22,7 +23,7 @@ class ProgressLine:
 
     def __call__(self, progress: Progress) -> None:
         notes = [f"note: {each}" for each in (progress.hint, progress.warning) if each]
-        for note in [COMPILING, *notes] if progress.compiling else notes:
+        for note in [COMPILING, *notes] if progress.compiling and progress.seconds > _SOON else notes:
             if note not in self._notes:
                 self._notes.add(note)
                 print(printable(note), file=sys.stderr, flush=True)
@@ -49,8 +50,8 @@ def _describe(progress: Progress) -> str:
         return f"{printable(progress.task)}, {progress.seconds:.0f} s"
     if progress.runs:
         return f"{progress.runs:,} runs, {progress.seconds:.0f} s"
-    if progress.compiling or not progress.states:
-        return f"{'compiling' if progress.compiling else 'starting'}, {progress.seconds:.0f} s"
+    if not progress.states:
+        return f"starting, {progress.seconds:.0f} s"
     return (
         f"{progress.states:,} states, {progress.waiting:,} waiting, depth {progress.depth:,}, "
         f"{progress.seconds:.0f} s, {show_size(progress.memory)}"

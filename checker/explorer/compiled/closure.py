@@ -16,8 +16,7 @@ that the whole state cannot tell apart, so that each exit that is lost has a sym
 
 from checker.explorer.compiled.expansions import is_expansion, move_at, open_expansion, place_of
 from checker.explorer.compiled.inbox import is_mirrored, list_inbox, pair_twins
-from checker.explorer.compiled.instructions import i64
-from checker.explorer.compiled.jit import Record, inlined
+from checker.explorer.compiled.jit import Record, i64, inlined, u64
 from checker.explorer.compiled.records import (
     AT_ONCE,
     DEAD_MESSAGES,
@@ -55,14 +54,13 @@ from checker.explorer.compiled.records import (
 from checker.explorer.compiled.representative import twins_of_state
 from checker.explorer.compiled.trees import is_dead, look_up, signal, walk
 from checker.explorer.compiled.words import (
-    GOLDEN,
     HALF,
     copy_state,
     flip_bits,
     get_slot,
     mix,
+    place_in,
     put_slot,
-    u64,
 )
 
 _OF_THE_STATE = 1 << 62  # beside the twins of the whole state, in the key of an expansion
@@ -110,8 +108,8 @@ def _keep(tables: Tables, store: Store, scratch: Scratch, items: int, exact: int
     """
     counters, rows = scratch.counters[0], scratch.reached
     new = rows[u64(counters.reached)]
-    key = mix(mix(new.value | i64(new.label) << 32) ^ u64(new.operations)) * GOLDEN >> HALF
-    new.bucket, new.asked, new.dead = key & u64(len(scratch.chains) - 1), 0, 0
+    key = mix(mix(new.value | i64(new.label) << 32) ^ u64(new.operations))
+    new.bucket, new.asked, new.dead = place_in(scratch.chains, key), 0, 0
     new.next = other = scratch.chains[u64(new.bucket)]
     is_compared = new.kind & IS_EXIT and store.cursor[0].rules & LEAST_MAIL
     if is_compared and not _take_dead_mail(tables, scratch, items, new):

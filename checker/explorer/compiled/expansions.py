@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
-from checker.explorer.compiled.instructions import i64, store_word
-from checker.explorer.compiled.jit import Array, Record, inlined
+from checker.explorer.compiled.instructions import clear, store_word
+from checker.explorer.compiled.jit import Array, Record, i64, inlined, u64
 from checker.explorer.compiled.records import (
     BLOCKED,
     DONE,
@@ -34,15 +32,13 @@ from checker.explorer.compiled.records import (
 )
 from checker.explorer.compiled.trees import first_offer, look_up, walk
 from checker.explorer.compiled.words import (
-    GOLDEN,
-    HALF,
     copy_state,
     flip_bits,
     get_slot,
     mix,
+    place_in,
     put_slot,
     same_state,
-    u64,
 )
 
 _GROUP_SALT = 0x2545F4914F6CDD1D
@@ -63,7 +59,7 @@ def place_of(
         mixed = mix(i64(mixed) ^ _bits(tables, store, group, words, row, 1))
         for word in range(2, store.width):
             mixed = mix(i64(mixed) ^ _bits(tables, store, group, words, row, word))
-    return mixed * GOLDEN >> HALF & np.uint64(len(scratch.places) - 1)
+    return place_in(scratch.places, mixed)
 
 
 @inlined
@@ -95,7 +91,7 @@ def open_expansion(
         scratch.expansions[u64(at + word)] = group + 1 if word == OWNER else 0
     for word in range(store.width):
         store_word(
-            scratch.expansions, at + HEAD + word, _bits(tables, store, group, words, row, word), 0
+            scratch.expansions, at + HEAD + word, _bits(tables, store, group, words, row, word)
         )
     return at
 
@@ -122,7 +118,8 @@ def begin_state(tables: Tables, store: Store, scratch: Scratch) -> None:
     most = (2 * len(scratch.batch) + 2 * len(tables.groups)) * (store.width + HEAD)
     if counters.expansions_end + most > len(scratch.expansions):
         count_uses(store, scratch)
-        scratch.places[:], counters.expansions_end = 0, 0
+        clear(scratch.places, 0)
+        counters.expansions_end = 0
 
 
 @inlined

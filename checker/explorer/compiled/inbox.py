@@ -4,8 +4,7 @@ Two neighbours in a symmetric role are twins for a node if they have the same me
 it. A quorum of n twins can be collected in 2^n ways, but only n + 1 of them are unlike each other.
 """
 
-from checker.explorer.compiled.instructions import i64
-from checker.explorer.compiled.jit import Record, inlined
+from checker.explorer.compiled.jit import Record, i64, inlined, u64
 from checker.explorer.compiled.records import (
     CONSUMED,
     FOLLOWS,
@@ -18,7 +17,6 @@ from checker.explorer.compiled.records import (
 )
 from checker.explorer.compiled.representative import swap_branch
 from checker.explorer.compiled.trees import first_offer, look_up, signal
-from checker.explorer.compiled.words import u64
 
 _MOST_MAIL = 62  # a set of messages has a bit for each, in one word
 

@@ -1,59 +1,126 @@
-"""How the kernel and the cycle search are compiled."""
+"""Marks the functions of the kernel, and calls them: as machine code if it is ready, or as Python.
 
-import zlib
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+The kernel is plain Python over arrays of integers, and it must mean the same in both forms. Machine
+integers wrap round and Python's do not, so a product that can overflow is cut to 64 bits.
+"""
+
+import ctypes
+import dataclasses
+import operator
+import threading
+from array import array
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from checker.explorer.compiled import loading
 
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Nothing here allocates, so reference counts would only cost time.
-_njit: Any = partial(cast(Any, numba.njit), _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
-_samples: dict[Any, tuple[Any, ...]] = {}
-# Numba's cache notices edits only to the file of the function that it holds, and not to the files
-# of those that it calls. So the name under which a function is cached has a checksum of them all.
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+FUNCTIONS: dict[Callable[..., Any], bool] = {}  # each with whether it is inlined into its callers
+ENTRIES: list["Entry"] = []
+# As Python, the atomic instructions are not atomic. So only one thread runs the kernel that way,
+# and no thread starts on the machine code meanwhile.
+_interpreting = threading.Lock()
+
+
+# These give a number its machine type, and as Python they leave it as it is. An index without a sign
+# spares the test for a negative one.
+u64: Any = operator.index
+i64: Any = operator.pos
 
 
 def inlined(function: Function) -> Function:
-    """Compile a function that only compiled code calls."""
-    return cast(Function, _njit(forceinline=True, no_cpython_wrapper=True)(function))
+    """Marks a function that only the kernel calls."""
+    FUNCTIONS[function] = True
+    return function
 
 
 def outlined(function: Function) -> Function:
-    """Compile a large function that only compiled code calls, and keep it out of its callers."""
-    return cast(Function, _njit(no_cpython_wrapper=True)(function))
+    """Marks a large function that only the kernel calls, and keeps it out of its callers."""
+    FUNCTIONS[function] = False
+    return function
 
 
-def entry(*samples: Any, now: bool = True) -> Callable[[Function], Function]:
-    """Compile a function that Python calls, for arguments like these: now, or else in `ready`."""
-
-    def build(function: Function) -> Function:
-        function.__qualname__ += f"_{_SOURCES:08x}"
-        try:
-            compiled = _njit(nogil=True, cache=True)(function)
-        except RuntimeError:  # there is no folder that the cache can be written to
-            compiled = _njit(nogil=True)(function)
-        _samples[compiled] = samples
-        return ready(compiled) if now else cast(Function, compiled)
-
-    return build
-
-
-def ready(compiled: Any) -> Any:
-    if not compiled.signatures:
-        compiled.compile(tuple(map(numba.typeof, _samples[compiled])))
-        compiled.disable_compile()
-    return compiled
+def entry(*samples: Any) -> Callable[[Function], Function]:
+    """Marks a function that Python calls, with arguments of the same types as these."""
+    return lambda function: cast(Function, Entry(outlined(function), samples))
 
 
 def like(*kinds: Any) -> list[Array]:
     """Empty arrays of these types, as samples for `entry`."""
     return [np.zeros(0, kind) for kind in kinds]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Arguments:
+    """Some arrays and integers that the kernel is given together, in many calls."""
+
+    def members(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def _marshalled(self) -> "tuple[array[int], list[Any]]":
+        members = self.members().values()
+        return array("q", _words(members)), list(map(_kind, members))
+
+    @cached_property
+    def _interpreted(self) -> Any:
+        return dataclasses.replace(self, **{x: _as_python(y) for x, y in self.members().items()})
+
+
+class Entry:
+    """A function of the kernel that Python calls."""
+
+    def __init__(self, function: Callable[..., Any], samples: tuple[Any, ...]) -> None:
+        self.function, self.samples, self.name = function, samples, f"kernel_{function.__name__}"
+        self._kinds = list(map(_kind, samples))
+        self._native: Callable[[int], int] | None = None
+        ENTRIES.append(self)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if list(map(_kind, arguments)) != self._kinds:  # which machine code would misread
+            raise TypeError(f"{self.name} was given an array of another type")
+        if self._native is None:
+            with _interpreting:
+                self._native = loading.machine_code(self.name)
+                if self._native is None:
+                    return self.function(*map(_as_python, arguments))
+        words = array("q")
+        for each in arguments:
+            words.extend(each._marshalled[0] if isinstance(each, Arguments) else _words([each]))
+        return self._native(words.buffer_info()[0])
+
+
+def _kind(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous
+    return value._marshalled[1] if isinstance(value, Arguments) else None
+
+
+def _words(values: Any) -> Iterator[int]:
+    """The words that stand for some values in a call: an array is its address and its shape."""
+    for value in values:
+        yield from (value.ctypes.data, *value.shape) if isinstance(value, np.ndarray) else (value,)
+
+
+def _as_python(value: Any) -> Any:
+    """A view of an array whose items are Python's integers. NumPy's own would overflow."""
+    if isinstance(value, np.ndarray):
+        return _array_type(value.dtype, value.shape).from_address(value.ctypes.data)
+    return value._interpreted if isinstance(value, Arguments) else int(value)
+
+
+@lru_cache(maxsize=1_000)
+def _array_type(item: np.dtype[Any], shape: tuple[int, ...]) -> Any:
+    if shape:
+        return _array_type(item, shape[1:]) * shape[0]
+    if item.names:
+        fields = [(name, _array_type(item[name], ())) for name in item.names]
+        return type("Record", (ctypes.Structure,), {"_fields_": fields})
+    return np.ctypeslib.as_ctypes_type(item)

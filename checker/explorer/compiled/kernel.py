@@ -3,8 +3,6 @@
 `records.py` draws the memory that it works on.
 """
 
-import numpy as np
-
 from checker.explorer.compiled.expansions import (
     begin_state,
     count_uses,
@@ -15,14 +13,14 @@ from checker.explorer.compiled.expansions import (
     take_all,
 )
 from checker.explorer.compiled.instructions import (
+    clear,
     compare_and_swap,
     fetch_add,
-    i64,
     prefetch,
     scan_lanes,
     store_word,
 )
-from checker.explorer.compiled.jit import Array, entry, inlined, like
+from checker.explorer.compiled.jit import Array, entry, i64, inlined, like, u64
 from checker.explorer.compiled.macro_steps import count_macro_steps, take_macro_steps
 from checker.explorer.compiled.records import (
     AT_END,
@@ -86,7 +84,7 @@ from checker.explorer.compiled.visited import (
     owner_of,
     tag_of,
 )
-from checker.explorer.compiled.words import copy_state, hash_state, u64
+from checker.explorer.compiled.words import copy_state, hash_state
 
 # One state
 
@@ -171,7 +169,7 @@ def _record_edges(tables: Tables, store: Store, scratch: Scratch, state: int, fi
                     scratch.batch[first].edge, first = edge, first + 1
                 edge += outcome & matters != 0
         if not is_writing:
-            span.first = edge = fetch_add(store.shared, EDGES, edge, 0)
+            span.first = edge = fetch_add(store.shared, EDGES, edge)
     span.stop = edge
 
 
@@ -303,7 +301,7 @@ def visit_states(tables: Tables, store: Store, scratch: Scratch, again: Array) -
     counters, cursor = scratch.counters[0], store.cursor[0]
     size, has_room = len(again) + cursor.stop - cursor.head, is_roomy(store)
     while has_room and counters.missed < len(scratch.misses) and not counters.is_too_small:
-        first = fetch_add(store.shared, NEXT, PORTION, 0)
+        first = fetch_add(store.shared, NEXT, PORTION)
         last = min(first + PORTION, size) - 1
         for at in range(first, last + 1):
             state = again[at] if at < len(again) else cursor.head + at - len(again)
@@ -327,7 +325,7 @@ def settle_counts(store: Store, scratch: Scratch) -> None:
     count_uses(store, scratch)
 
 
-@entry(NO_TABLES, _STORE, _SCRATCH, 0, now=False)
+@entry(NO_TABLES, _STORE, _SCRATCH, 0)
 def descend(tables: Tables, store: Store, scratch: Scratch, turns: int) -> bool:
     """Search depth first, for this many states or until Python must act. True once all is done."""
     counters, cursor = scratch.counters[0], store.cursor[0]
@@ -360,13 +358,13 @@ def rehash(store: Store, start: int, stop: int) -> None:
     for state in range(start, stop):
         if state + 32 < stop:
             ahead = home_of(store, hash_state(store.words, (state + 32) * width, width))
-            prefetch(store.buckets, ahead, 0, 0)
+            prefetch(store.buckets, ahead)
         hashed = hash_state(store.words, state * width, width)
         at, bucket = home_of(store, hashed), tag_of(store, hashed) | (state + 1)
         while True:
             offset = scan_lanes(store.buckets, at, 0, 0)
             if offset == LANES:
-                at = at + np.uint64(LANES) if at + LANES < len(store.buckets) else np.uint64(0)
+                at = at + u64(LANES) if at + LANES < len(store.buckets) else u64(0)
             elif compare_and_swap(store.buckets, at + offset, 0, bucket):
                 break
 
@@ -379,10 +377,11 @@ def repack(
 
     Going backwards lets it work in place, and a slot at a time lets it use vectors.
     """
-    width, size = block.shape
+    width, size = len(block), len(block[0])
     for end in range(stop, start, -size):
         first = max(end - size, start)
-        block[:] = 0
+        for word in range(width):
+            clear(block[word], 0)
         for index in range(len(new)):
             source, target = old[index], new[index]
             word = first * old_width + source.word
@@ -392,7 +391,7 @@ def repack(
                 row[state] |= (words[u64(word + state * old_width)] >> shift & mask) << to
         for state in range(end - first):
             for word in range(width):
-                store_word(words, (first + state) * width + word, block[word, state], 0)
+                store_word(words, (first + state) * width + word, block[word][state])
 
 
 @entry(_MEMO, _MEMO)

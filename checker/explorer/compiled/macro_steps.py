@@ -5,8 +5,7 @@ Each is an exit that `closure.py` has found, and then every pure send that it ma
 
 from checker.explorer.compiled.closure import macro_steps_of
 from checker.explorer.compiled.expansions import apply_operation, apply_operations, move_at
-from checker.explorer.compiled.instructions import i64
-from checker.explorer.compiled.jit import inlined, outlined
+from checker.explorer.compiled.jit import i64, inlined, outlined, u64
 from checker.explorer.compiled.records import (
     AT_ONCE,
     BLOCKED,
@@ -36,7 +35,7 @@ from checker.explorer.compiled.records import (
     Tables,
 )
 from checker.explorer.compiled.trees import first_offer, is_dead, note_violation, signal, walk
-from checker.explorer.compiled.words import copy_state, flip_bits, get_slot, same_state, u64
+from checker.explorer.compiled.words import copy_state, flip_bits, get_slot, same_state
 
 
 @inlined

@@ -47,11 +47,15 @@ On a cluster each worker stores only the states that it owns. It puts the others
     homes     |    2    |    0    | ...               the worker that has each state's parent
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from checker.explorer.compiled.jit import Array
+from checker.explorer.compiled.jit import (
+    Arguments,
+    Array,
+)
 
 
 def _counters(*names: str) -> np.dtype[Any]:
@@ -186,7 +190,8 @@ PORTION = 128  # states that a thread takes from the job at once
 SWAPS, NODE_BITS = 1 << 30, 6
 
 
-class Tables(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Tables(Arguments):
     """The transition cache, which all threads read."""
 
     slots: Array
@@ -207,7 +212,8 @@ class Tables(NamedTuple):
     role_ends: Array  # for each symmetric node, the number after that of the last in its role
 
 
-class Store(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Store(Arguments):
     """The visited states, which all threads share."""
 
     width: int  # words in a state
@@ -226,7 +232,8 @@ class Store(NamedTuple):
     homes: Array
 
 
-class Scratch(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Scratch(Arguments):
     """One thread's own buffers and counters."""
 
     counters: Array

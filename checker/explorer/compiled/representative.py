@@ -1,7 +1,6 @@
 """Symmetry: sorts the nodes of each role by a signature that does not depend on their order."""
 
-from checker.explorer.compiled.instructions import i64
-from checker.explorer.compiled.jit import Record, inlined
+from checker.explorer.compiled.jit import Record, i64, inlined, u64
 from checker.explorer.compiled.records import (
     MISSING,
     NODE_BITS,
@@ -12,7 +11,7 @@ from checker.explorer.compiled.records import (
     Tables,
 )
 from checker.explorer.compiled.trees import look_up
-from checker.explorer.compiled.words import get_slot, mix, put_slot, u64
+from checker.explorer.compiled.words import get_slot, mix, put_slot
 
 
 @inlined

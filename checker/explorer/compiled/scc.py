@@ -8,11 +8,11 @@ With `excuses_blocked`, a loop need not take a fair action that a bound blocks w
 it enabled. Such a loop is no counterexample, but it is where a bound leaves a run.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from checker.explorer.compiled.jit import Array, entry, inlined, like
+from checker.explorer.compiled.jit import Arguments, Array, entry, inlined, like
 from checker.explorer.compiled.records import EDGE, SPAN
 
 FRAME = np.dtype([("state", "u4"), ("low", "u4"), ("edge", "i8")])
@@ -22,7 +22,8 @@ UNSEEN, OUT = 0, 0xFFFFFFFF  # in `order`; any other number is a state's rank on
 START = -1
 
 
-class Edges(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Edges(Arguments):
     """The state graph, with a counter for each fair action."""
 
     spans: Array
@@ -31,7 +32,8 @@ class Edges(NamedTuple):
     excuses_blocked: bool
 
 
-class Work(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Work(Arguments):
     """The arrays of Tarjan's algorithm, and its results."""
 
     order: Array
@@ -120,7 +122,7 @@ def _components_from(graph: Edges, work: Work, root: int) -> None:
             work.frames[depth].low = frame.low
 
 
-_EDGES = Edges._make([*like(SPAN, EDGE, FAIR_ACTION), False])
+_EDGES = Edges(*like(SPAN, EDGE, FAIR_ACTION), False)  # type: ignore[call-arg, arg-type]
 _WORK = Work(*like("u4", "u4", FRAME, "u4", "?"))
 _MASK, _FAIR, _TRAIL, _QUEUE = like("?", "u4", TRAIL, "i8")
 

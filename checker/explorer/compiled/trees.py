@@ -1,44 +1,36 @@
 """Walks the decision trees, and notes the entries that Python has yet to work out."""
 
-from typing import Any
-
-import numpy as np
-
-from checker.explorer.compiled.instructions import i64, store_word
-from checker.explorer.compiled.jit import Array, Record, inlined
+from checker.explorer.compiled.instructions import store_word
+from checker.explorer.compiled.jit import Array, Record, i64, inlined, u64
 from checker.explorer.compiled.records import MISSING, NO, YES, Scratch, Store, Tables, leaf
-from checker.explorer.compiled.words import GOLDEN, HALF, get_slot, u64
+from checker.explorer.compiled.words import get_slot, place_in
 
 _answer_of = inlined(leaf)  # it is its own inverse, and keeps MISSING as it is
 
 
 @inlined
-def _key(branch: int, value: int) -> Any:
-    return (i64(branch) << 32) | i64(value)
-
-
-@inlined
 def find_entry(memo: Array, key: int) -> Record:
     """The entry that has this key, or the free one that would."""
-    mask = np.uint64(len(memo) - 1)
-    at = (np.uint64(key) * GOLDEN) >> HALF
-    while memo[at & mask].key != key and memo[at & mask].key != 0:
-        at += np.uint64(1)
-    return memo[at & mask]
+    at = place_in(memo, key)
+    found = memo[at]
+    while found.key != key and found.key != 0:
+        at = at + u64(1) & u64(len(memo) - 1)
+        found = memo[at]
+    return found
 
 
 @inlined
 def _child(tables: Tables, branch: int, value: int) -> int:
-    found = find_entry(tables.memo, _key(branch, value))
-    child: int = ~found.child  # stored inverted, so that a free entry gives MISSING
+    """The child is stored inverted, so that a free entry gives MISSING."""
+    child: int = ~find_entry(tables.memo, i64(branch) << 32 | i64(value)).child
     return child
 
 
 @inlined
 def _is_new_miss(scratch: Scratch, branch: int, value: int) -> bool:
     """Adds a miss to the list. If it is left out, its state comes round again and misses anew."""
-    counters, key = scratch.counters[0], _key(branch, value)
-    recent = ((np.uint64(key) * GOLDEN) >> HALF) & np.uint64(len(scratch.recent) - 1)
+    counters, key = scratch.counters[0], i64(branch) << 32 | i64(value)
+    recent = place_in(scratch.recent, key)
     if scratch.recent[recent] == key or counters.missed == len(scratch.misses):
         return False
     scratch.recent[recent] = key
@@ -88,14 +80,14 @@ def walk(
         else:
             value = get_slot(tables.slots[read.slot], words, row)
         if read.projection:
-            value = tables.views[read.projection, u64(value)]
+            value = tables.views[read.projection][u64(value)]
         child = _child(tables, branch, value)
         if child == MISSING and _is_new_miss(scratch, branch, value):
             at = 2 * (scratch.counters[0].missed - 1) * store.width
             for word in range(store.width):
                 after = scratch.batch_words[to + word] if to >= 0 else words[row + word]
-                store_word(scratch.miss_words, at + word, after, 0)
-                store_word(scratch.miss_words, at + store.width + word, words[row + word], 0)
+                store_word(scratch.miss_words, at + word, after)
+                store_word(scratch.miss_words, at + store.width + word, words[row + word])
     return _answer_of(child)
 
 

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
-from checker.explorer.compiled.instructions import acquire, i64, lock, prefetch, publish, scan_lanes
-from checker.explorer.compiled.jit import Array, Record, inlined
+from checker.explorer.compiled.instructions import acquire, lock, prefetch, publish, scan_lanes
+from checker.explorer.compiled.jit import Array, Record, i64, inlined, u64
 from checker.explorer.compiled.records import (
     CHECKING,
     COUNT,
@@ -19,18 +17,18 @@ from checker.explorer.compiled.records import (
     Scratch,
     Store,
 )
-from checker.explorer.compiled.words import HALF, copy_state, hash_state, mix, same_state, u64
+from checker.explorer.compiled.words import HALF, copy_state, hash_state, mix, same_state
 
 
 @inlined
 def home_of(store: Store, hashed: Any) -> Any:
-    groups = np.uint64(len(store.buckets) // LANES)
-    return ((hashed >> HALF) * groups >> HALF) * np.uint64(LANES)
+    groups = u64(len(store.buckets) // LANES)
+    return ((hashed >> HALF) * groups >> HALF) * u64(LANES)
 
 
 @inlined
 def tag_of(store: Store, hashed: Any) -> Any:
-    return np.uint32(i64(hashed) & ~store.cursor[0].index_mask)
+    return i64(hashed) & ~store.cursor[0].index_mask & 0xFFFFFFFF
 
 
 @inlined
@@ -41,13 +39,13 @@ def _probe(store: Store, at: Any, tag: Any) -> Any:
         at += offset
         if offset < LANES:
             return at
-        at = at if at < len(store.buckets) else np.uint64(0)
+        at = at if at < len(store.buckets) else u64(0)
 
 
 @inlined
 def _state_in(store: Store, at: Any) -> int:
     """The state that a bucket leads to, or -1 if it is free."""
-    state: int = (acquire(store.buckets, at, 0, 0) & store.cursor[0].index_mask) - 1
+    state: int = (acquire(store.buckets, at) & store.cursor[0].index_mask) - 1
     return state
 
 
@@ -61,12 +59,12 @@ def _intern(store: Store, scratch: Scratch, index: int, count: int) -> int:
             state = _state_in(store, at)
             if same_state(store.words, state * width, scratch.batch_words, index * width, width):
                 return state
-        at = at + np.uint64(1) if at + 1 < len(store.buckets) else np.uint64(0)
+        at = at + u64(1) if at + 1 < len(store.buckets) else u64(0)
     if count >= store.cursor[0].limit:
         return MISSING
     copy_state(scratch.batch_words, index * width, store.words, count * width, width)
     store.parents[u64(count)] = successor.parent
-    publish(store.buckets, at, tag | (count + 1), 0)
+    publish(store.buckets, at, tag | (count + 1))
     return count
 
 
@@ -98,7 +96,7 @@ def _drop_known(store: Store, scratch: Scratch, batched: int) -> int:
     for index in range(batched):
         successor = scratch.batch[index]
         successor.at = _probe(store, successor.at, tag_of(store, successor.hash))
-        prefetch(store.words, _state_in(store, successor.at) * width, 0, 0)
+        prefetch(store.words, _state_in(store, successor.at) * width)
     for index in range(batched):
         state = _state_in(store, scratch.batch[index].at)
         is_same = same_state(
@@ -131,7 +129,7 @@ def flush(store: Store, scratch: Scratch) -> None:
         _arrive(store, scratch.batch[index], state, state == count)
         count += state == count
     store.shared[COUNT] = count
-    publish(store.shared, LOCK, 0, 0)
+    publish(store.shared, LOCK, 0)
 
 
 @inlined
@@ -183,16 +181,16 @@ def export(store: Store, scratch: Scratch) -> None:
         own.hash, own.at, own.parent = successor.hash, successor.at, successor.parent
         kept += owner == cursor.shard
     for index in range(kept):
-        prefetch(store.buckets, scratch.batch[u64(index)].at, 0, 0)
+        prefetch(store.buckets, scratch.batch[u64(index)].at)
     scratch.counters[0].batched = kept
 
 
 @inlined
 def is_roomy(store: Store) -> bool:
     cursor = store.cursor[0]
-    if len(store.spans) and acquire(store.shared, EDGES, 0, 0) > cursor.edge_room:
+    if len(store.spans) and acquire(store.shared, EDGES) > cursor.edge_room:
         return False
-    fits: bool = acquire(store.shared, COUNT, 0, 0) <= cursor.room
+    fits: bool = acquire(store.shared, COUNT) <= cursor.room
     return fits
 
 
@@ -204,6 +202,6 @@ def enqueue(store: Store, scratch: Scratch, index: int, parent: int, may_export:
     successor.hash = hash_state(scratch.batch_words, index * store.width, store.width)
     successor.at = home_of(store, successor.hash)
     if may_export:
-        prefetch(scratch.passed, _passed_at(store, scratch, successor), 0, 0)
+        prefetch(scratch.passed, _passed_at(store, scratch, successor))
     else:
-        prefetch(store.buckets, successor.at, 0, 0)
+        prefetch(store.buckets, successor.at)

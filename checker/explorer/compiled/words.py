@@ -2,20 +2,12 @@
 
 from typing import Any
 
-import numpy as np
+from checker.explorer.compiled.instructions import store_word
+from checker.explorer.compiled.jit import Array, Record, i64, inlined, u64
 
-from checker.explorer.compiled.instructions import i64, store_word
-from checker.explorer.compiled.jit import Array, Record, inlined
-
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_SCRAMBLE = np.uint64(0xD6E8FEB86659FD93)
-HALF = np.uint64(32)
-
-
-@inlined
-def u64(index: Any) -> Any:
-    """An index as an unsigned number, which spares the test for a negative one."""
-    return np.uint64(index)
+HALF = 32
+# These have their highest bit set, so the compiler takes them as numbers without a sign.
+_GOLDEN, _SCRAMBLE, _WORD = 0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xFFFFFFFFFFFFFFFF
 
 
 @inlined
@@ -37,7 +29,7 @@ def copy_state(source: Array, row: int, target: Array, to: int, width: int) -> N
     if width > 1:
         target[u64(to + 1)] = source[u64(row + 1)]
         for word in range(2, width):
-            store_word(target, to + word, source[u64(row + word)], 0)
+            store_word(target, to + word, source[u64(row + word)])
 
 
 @inlined
@@ -48,7 +40,7 @@ def flip_bits(
     if width > 1:
         target[u64(to + 1)] = words[u64(row + 1)] ^ bits[u64(at + 1)]
         for word in range(2, width):
-            store_word(target, to + word, words[u64(row + word)] ^ bits[u64(at + word)], 0)
+            store_word(target, to + word, words[u64(row + word)] ^ bits[u64(at + word)])
 
 
 @inlined
@@ -65,14 +57,20 @@ def same_state(words: Array, row: int, others: Array, other: int, width: int) ->
 
 @inlined
 def mix(number: Any) -> Any:
-    mixed = np.uint64(number) * _SCRAMBLE
+    mixed = u64(number) * _SCRAMBLE & _WORD
     return mixed ^ (mixed >> HALF)
+
+
+@inlined
+def place_in(table: Array, key: Any) -> Any:
+    """Where a key belongs in a hash table whose size is a power of 2."""
+    return u64(key) * _GOLDEN >> HALF & u64(len(table) - 1)
 
 
 @inlined
 def hash_state(words: Array, row: int, width: int) -> Any:
     mixed = mix(words[u64(row)])
     for word in range(1, width):
-        mixed = mix(mixed ^ np.uint64(words[u64(row + word)]))
-    mixed *= GOLDEN
+        mixed = mix(mixed ^ u64(words[u64(row + word)]))
+    mixed = mixed * _GOLDEN & _WORD
     return mixed ^ (mixed >> HALF)

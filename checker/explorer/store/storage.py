@@ -1,6 +1,7 @@
 """Owns the kernel's arrays of states, and grows them within the memory limit."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -86,7 +87,7 @@ class Storage:
         if self.shape.columns and self.edge_count + margin > len(edges := self.store.edges):
             wanted = _roomy(self.edge_count + margin)
             self._watchdog.reserve(edges.itemsize * (wanted - len(edges)))
-            self.store = self.store._replace(edges=resized(edges, wanted))
+            self.store = replace(self.store, edges=resized(edges, wanted))
         self.cursor["room"] = self._room - margin
         self.cursor["edge_room"] = len(self.store.edges) - margin
 
@@ -120,7 +121,7 @@ class Storage:
         self._widen(layout)
         self._lengthen(count + 1)
         self._watchdog.reserve(edges * self.store.edges.itemsize)
-        self.store = self.store._replace(edges=resized(self.store.edges, edges))
+        self.store = replace(self.store, edges=resized(self.store.edges, edges))
         self.store.shared[records.COUNT], self.store.shared[records.EDGES] = count, edges
 
     def review_property_cache(self) -> None:
@@ -153,7 +154,7 @@ class Storage:
         words = resized(self.store.words, new.width * capacity)
         signs = new.signs() if self.shape.shards else self.store.signs
         self.layout = new
-        self.store = self.store._replace(width=new.width, words=words, signs=signs)
+        self.store = replace(self.store, width=new.width, words=words, signs=signs)
         moved = np.flatnonzero(old.slots["mask"])
         before, after = old.slots[moved], new.slots[moved]
 
@@ -184,12 +185,12 @@ class Storage:
         self._watchdog.reserve(sum((lengths[x] - len(y)) * y.itemsize for x, y in arrays.items()))
         for name, length in lengths.items():
             longer: dict[str, Any] = {name: resized(arrays[name], length)}
-            self.store = self.store._replace(**longer)
+            self.store = replace(self.store, **longer)
 
     def _rehash(self, size: int) -> None:
         # The buckets can be rebuilt from the states, so the old ones go before the new ones come.
-        self.store = self.store._replace(buckets=np.zeros(0, np.uint32))
-        self.store = self.store._replace(buckets=resized(np.zeros(0, np.uint32), size))
+        self.store = replace(self.store, buckets=np.zeros(0, np.uint32))
+        self.store = replace(self.store, buckets=resized(np.zeros(0, np.uint32), size))
         self.cursor["index_mask"] = (1 << (size * 3 // 4).bit_length()) - 1
         self._sweep(partial(kernel.rehash, self.store), self._pool.size)
 
