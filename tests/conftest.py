@@ -10,7 +10,6 @@ ROOT = Path(__file__).parent.parent
 
 # A read out of bounds in the kernel is silent unless it is compiled with checks.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
-os.environ["CHECKER_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "kernel")
 os.environ["PYTHONPATH"] = str(ROOT)
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests send it to.
@@ -53,6 +52,14 @@ def always_reduce(monkeypatch):
     monkeypatch.setattr(stage, "SMALL", stage.Effort(0, 0))
     monkeypatch.setattr(engine, "QUICK", stage.Effort(1, 1))
     monkeypatch.setattr(rules, "FIRST_REVIEW", 1)
+
+
+@pytest.fixture
+def always_trace(monkeypatch):
+    """Gives a small spec the storage by parts and the traces that only a costly one gets."""
+    from checker.explorer.tracing import plan
+
+    monkeypatch.setattr(plan, "TRACE_FROM", 1)
 
 
 @pytest.fixture

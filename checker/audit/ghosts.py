@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from checker.audit.order.observation import now
+from checker.audit.rewrite.loops import can_be_deferred
 from checker.audit.rewrite.transformer import HOOKS, FunctionBodies, hook, statements
 from checker.audit.runtime.code import InstrumentedCode
 from checker.language.call_graph import CallGraph
@@ -161,9 +162,7 @@ class _SkipErrors(FunctionBodies):
 
 def _attempted(argument: ast.expr) -> ast.expr:
     """Wraps an argument in `hooks.attempt`, unless it would mean something else in a lambda."""
-    inside = list(ast.walk(argument))
-    kinds = ast.Starred | ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await
-    if any(isinstance(x, kinds) or getattr(x, "id", "") in ("super", "locals") for x in inside):
+    if not can_be_deferred(argument):
         return argument
     later: Any = statements("lambda: None", argument)[0]
     later.value.body = argument

@@ -83,6 +83,10 @@ class OrderAudit:
         self._doubt(target, permuted)
         return None
 
+    def is_clear(self, target: AuditTarget) -> bool:
+        """Whether one run gives the expected result and exposes no order. It revises nothing."""
+        return self._observe(target, {}, 0) == target.expected and not now.exposed
+
     def _orders(self, target: AuditTarget, permuted: Permuted) -> Iterator[int | SampleOrder]:
         """Yields the number of every order to try, or a sample if there are too many.
 
@@ -99,6 +103,8 @@ class OrderAudit:
 
     def _observe(self, target: AuditTarget, permuted: Permuted, order: int | SampleOrder) -> Any:
         now.begin(self._context, permuted, order, target.hides_roles)
+        if permuted:
+            self._context.hidden_orders[None] = False
         inputs = self._assumptions.inputs
         run = partial(inputs.record, target.run) if inputs.is_wanted else target.run
         try:

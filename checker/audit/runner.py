@@ -1,14 +1,15 @@
 """Runners that audit every call, since reusing a result is sound only for pure code."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from checker.audit.assumptions import Assumptions
 from checker.audit.call import AuditedCall
 from checker.audit.ghosts import GhostAudit
 from checker.audit.order.observation import DictSource
+from checker.audit.order.traversal import exactly
 from checker.audit.program import Program
 from checker.audit.purity.impure import BRANCH, PURE
 from checker.audit.reordering import AuditTarget, Difference, OrderAudit
@@ -17,6 +18,7 @@ from checker.language.errors import SpecError
 from checker.language.ids import Id
 from checker.language.network import FrozenEnvelope
 from checker.language.schema import Method
+from checker.language.spec import Node
 from checker.language.system import Property, System
 from checker.language.values import Frozen, without_order
 from checker.semantics.call import Call
@@ -25,6 +27,24 @@ from checker.semantics.runner import Effect, PropertyValue, Runner
 
 T = TypeVar("T")
 _MUST_HOLD = (*SAFETY, MethodKind.PROPER_END)
+
+
+def choice_key(option: Any) -> Hashable:
+    """What an option of a choice is known by in another run of the step."""
+    return exactly(option.id if isinstance(option, Node) else option)
+
+
+class _Pinned(Call):
+    """A call that has only the options with certain keys, and is disabled at any further choice."""
+
+    keys: ClassVar[Sequence[Hashable]] = ()
+
+    def choose(self, options: Iterable[T], weights: Sequence[float] | None = None) -> T:
+        options, wanted = list(options), self.keys[len(self.widths) :][:1]
+        kept = [each for key in wanted for each in options if choice_key(each) == key]
+        if wanted and not kept:
+            self.fail("An option was not found again.")
+        return super().choose(kept)
 
 
 class AuditedRunner(Runner):
@@ -36,6 +56,7 @@ class AuditedRunner(Runner):
         self.program = program = Program(system, self.assumptions)
         members = {"assumptions": self.assumptions, "literals": program.literals}
         self._call: type[Call] = type("Call", (AuditedCall,), members)
+        self._pinned: list[Any] = [type("Call", (_Pinned, x), {}) for x in (Call, self._call)]
         self._orders = OrderAudit(program.code, program.context, self.assumptions)
         self.start_over()
 
@@ -55,6 +76,31 @@ class AuditedRunner(Runner):
         if not self.assumptions.is_revised:
             self._ghosts.check(self._effects, view, method, actor, envelope, effects)
         return effects
+
+    def effects_of_choices(
+        self,
+        view: View,
+        method: Method,
+        actor: Id | None,
+        envelope: FrozenEnvelope | None,
+        choices: Sequence[Hashable],
+    ) -> list[Effect] | None:
+        """The effects of the branches that make just these choices, given by `choice_key`.
+
+        It returns None at the least doubt, which only the audit of the whole step can settle. It
+        does not audit ghosts.
+        """
+        plain, audited, program = *self._pinned, self.program
+        plain.keys = audited.keys = choices
+        run = partial(self._effects, view, method, actor, envelope)
+        effects = run(plain)
+        program.outside.after_call()
+        if self.assumptions.is_revised or any(each.error for each in effects):
+            return None
+        target = AuditTarget(method, lambda: _results(run(audited)), _results(effects))
+        is_clear = self._orders.is_clear(target)
+        program.expect_no_change(method, partial(run, plain))
+        return effects if not program.take_in_findings() and is_clear else None
 
     def evaluate(self, prop: Property, view: View, before: View | None = None) -> PropertyValue:
         run = partial(self._evaluate, prop, view, before)

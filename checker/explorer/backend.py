@@ -12,6 +12,7 @@ from checker.explorer.checkpoint.contents import CheckpointContents, SavedSearch
 from checker.explorer.checkpoint.manager import CheckpointManager
 from checker.explorer.reductions.select import Reductions
 from checker.explorer.result import ClusterUse
+from checker.explorer.tracing.plan import TracingPlan
 from checker.language.system import Property
 from checker.limits.options import Options
 from checker.limits.watchdog import Watchdog
@@ -46,6 +47,7 @@ class SearchTask(NamedTuple):
     checkpoints: CheckpointManager | None = None
     cache: "TransitionCache | None" = None  # that an earlier search has filled for the same task
     effort: Effort | None = None
+    plan: TracingPlan | None = None  # for a search that may start again, with an audited runner
 
 
 class ViolationFound(Exception):

@@ -14,6 +14,7 @@ from checker.explorer.store.buffers import Miss, ThreadBuffers
 from checker.explorer.store.storage import Storage, StoreShape
 from checker.explorer.store.thread_pool import ThreadPool
 from checker.explorer.tables.layout import fitted, layout_for
+from checker.explorer.tracing_cache import TracingCache
 from checker.explorer.transition_cache import TransitionCache
 from checker.runs.replay import mismatch
 from checker.semantics.states import State
@@ -33,19 +34,19 @@ class KernelDriver:
             task.reductions,
         )
         self._watchdog, self._reductions = watchdog, reductions
+        arguments = steps, task.properties, reductions, task.plan
         if task.cache:
             self.cache: TransitionCache = task.cache
             self.cache.reuse()
         elif reductions.rules.on:
-            self.cache = MacroCache(steps, task.properties, reductions, watchdog.poll)
+            self.cache = MacroCache(*arguments, watchdog.poll)
         else:
-            self.cache = TransitionCache(steps, task.properties, reductions)
+            self.cache = TracingCache(*arguments)
         self.codes, rules = self.cache.codes, self.cache.rules
         self.pool = ThreadPool(options.threads)
         self.buffers = ThreadBuffers(len(steps.labels), len(steps.groups), watchdog, 0, rules)
         shape = StoreShape(
             first_budget=self.codes.budget_slot(0),
-            first_channel=self.codes.first_channel,
             first_external=sum(not label.is_external for label in steps.labels),
             depth_first=options.search == "dfs",
             columns=len(self.cache.liveness),

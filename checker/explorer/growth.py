@@ -80,7 +80,7 @@ class Growth:
                     _Quantity(f"a value in the message {message[0].__name__}", False),
                     _size(message),
                 )
-        elif component < system.partition_component:
+        elif component < system.partition_component and component not in self._codes.split:
             owner = system.role_of[component].label if component < len(system.ids) else "shared"
             for field, item in zip(system.fields(component), value, strict=True):
                 yield _Quantity(f"{owner}.{field.name}", False), _size(item)

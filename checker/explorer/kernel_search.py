@@ -179,6 +179,8 @@ class KernelSearch(Search):
         if (checkpoints := self.task.checkpoints) and checkpoints.is_due and not self.violation:
             with self.watchdog.steady():
                 checkpoints.save(self.contents())
+        if not (self.violation or self.at_depth_limit or self.cursor["is_full"]):
+            self.cache.reconsider(self.count(), self.watchdog.statistics)
         self._expect_within_effort()
 
     def _expect_within_effort(self) -> None:

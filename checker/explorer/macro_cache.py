@@ -16,9 +16,12 @@ from checker.explorer.reductions.dead_messages import DeadMessages
 from checker.explorer.reductions.orbits import Orbits, SymmetricRunner
 from checker.explorer.reductions.rules import Rule
 from checker.explorer.reductions.select import Reductions
-from checker.explorer.tables.interning import CONSTANT
-from checker.explorer.tables.packed_view import PackedView, SlotRead
-from checker.explorer.transition_cache import StepTree, TransitionCache
+from checker.explorer.tables.packed_view import Note, PackedView
+from checker.explorer.tables.slots import CONSTANT
+from checker.explorer.tracing.diagram import Diagram
+from checker.explorer.tracing.plan import TracingPlan
+from checker.explorer.tracing_cache import TracingCache
+from checker.explorer.transition_cache import StepTree
 from checker.language.declare import MethodKind
 from checker.language.errors import SpecError, caller
 from checker.language.ids import Id
@@ -35,6 +38,8 @@ _LONGEST_CHANNEL = 250  # on a network that keeps copies, where pure sends might
 # A macro step costs a few times a plain one. So from this many states on, some rule must have
 # applied in this share of them.
 _TRIAL, _LEAST_USE = 100_000, 0.02
+_SHORT_TRIAL = 5_000  # states, where the evaluations of steps take most of the time
+_NO_USE = "the rules saved too little on this spec to repay their cost"
 FEWEST_TWINS = 4  # pairs; with fewer, trying every order of their messages costs less
 _LOST = 1  # stands for the message in the offer of a loss
 _MUCH_MAIL = "too many messages are in flight to one node"
@@ -57,7 +62,7 @@ class _WatchedView(PackedView):
     cache: "MacroCache"
 
     def field(self, component: int, index: int) -> Frozen:
-        if self._codes.component_slot(component) != self._known:
+        if self.codes.component_slot(component) != self._known:
             self.cache.note_read(component, index)
         return super().field(component, index)
 
@@ -66,7 +71,7 @@ class _WatchedView(PackedView):
         return super().messages(kind, sender, to)
 
 
-class MacroCache(TransitionCache):
+class MacroCache(TracingCache):
     """Holds for one revision of the rules. Only which messages are dead can change meanwhile."""
 
     def __init__(
@@ -74,14 +79,16 @@ class MacroCache(TransitionCache):
         steps: Steps,
         properties: Sequence[Property],
         reductions: Reductions,
+        plan: TracingPlan | None,
         poll: Callable[[], None],
     ) -> None:
         self._rules = rules = reductions.rules
         self._drops = Rule.DEAD_MESSAGES in rules.on and rules.next_review > 0
         orbits = Orbits(steps.system, reductions.symmetry.roles)
         self._dead = DeadMessages(steps, orbits, poll)
+        runner = steps.runner
         if reductions.symmetry.roles:
-            steps = Steps(SymmetricRunner(steps.runner, orbits))
+            steps = Steps(SymmetricRunner(runner, orbits))
         self._dead_roots: dict[FrozenEnvelope, int] = {}
         self._dropped: dict[tuple[FrozenEnvelope, int], None] = {}  # with the receiver's value
         self._local_steps: dict[tuple[int, int, int], None] = {}  # component, value, next value
@@ -97,7 +104,7 @@ class MacroCache(TransitionCache):
         self._step_properties = [x for x in properties if x.method.kind is MethodKind.STEP_PROPERTY]
         self._view_type = type("View", (_WatchedView,), {"cache": self})
         rules.dead_fields.forget_samples()
-        super().__init__(steps, properties, reductions)
+        super().__init__(steps, properties, reductions, plan, runner)
         self.rules = records.MACRO_STEPS | sum(
             1 << bit for bit, rule in enumerate(list(Rule)[: records.RULES]) if rule in rules.on
         )
@@ -125,7 +132,16 @@ class MacroCache(TransitionCache):
         if not is_last and is_first and Rule.DEAD_FIELDS in rules.on:
             rules.dead_fields.guess(rules.found.visible)
         if not is_last and statistics.states >= _TRIAL and not self._pays(statistics):
-            rules.withdraw("the rules saved too little on this spec to repay their cost")
+            rules.withdraw(_NO_USE)
+
+    def _may_trace_steps(self, statistics: SearchStatistics) -> bool:
+        """Steps are not traced under the rules, so those must go first."""
+        if statistics.states < _SHORT_TRIAL or self._pays(statistics):
+            return False
+        if may_trace := super()._may_trace_steps(statistics):
+            self._rules.withdraw(_NO_USE)
+            self._rules.revise()
+        return may_trace
 
     def _pays(self, statistics: SearchStatistics) -> bool:
         is_often = max(statistics.applied) >= _LEAST_USE * statistics.states
@@ -145,7 +161,7 @@ class MacroCache(TransitionCache):
 
     def planned(self, offer: int, move: int) -> Planned:
         """The step that a move stands for. Only a loss needs to know its offer."""
-        (tree, effects), position = self._moves.origin(move)
+        (tree, effects), position = self.moves.origin(move)
         label, effect = effects[position]
         if label is not LOSS:
             is_optional = Rule.PURE_SENDS in self._rules.on and self._only_sends(tree, effect)
@@ -175,16 +191,21 @@ class MacroCache(TransitionCache):
         where = caller() or (self._reader and self._reader.method.location)
         return where.short if where else "a joint step"
 
-    def _view(
-        self, row: list[int], reads: dict[SlotRead, None], before: int, slot: int
-    ) -> PackedView:
-        view: PackedView = self._view_type(self.codes, row, reads, before, slot)
+    def _view(self, row: list[int], note: Note, before: int, slot: int) -> PackedView:
+        view: PackedView = self._view_type(self.codes, row, note, before, slot)
         return view
 
     def _evaluate(self, prop: Property, state: PackedView, before: PackedView) -> int:
         self._reader = prop
         try:
             return super()._evaluate(prop, state, before)
+        finally:
+            self._reader = None
+
+    def _trace_property(self, prop: Property, diagram: Diagram, *rows: list[int]) -> None:
+        self._reader = prop
+        try:
+            super()._trace_property(prop, diagram, *rows)
         finally:
             self._reader = None
 
@@ -218,7 +239,7 @@ class MacroCache(TransitionCache):
             raise
 
     def _moves_of(self, tree: StepTree, effects: list[LabelledEffect], state: PackedView) -> int:
-        is_private, outside, rows = tree.slot != CONSTANT, state.slots(), []
+        is_private, outside, rows = tree.slot != CONSTANT, self._slots_read(), []
         if is_private and not self._rules.next_review:
             assert tree.node
             self._rules.dead_fields.note(
@@ -237,8 +258,8 @@ class MacroCache(TransitionCache):
                 traits |= records.IS_PURE
             change = (CONSTANT, 0) if own is None else (tree.slot, own)
             rows.append((self._labels[label], 0, *change, self._operation_list(operations), traits))
-        tree.touched.update(state.slots())
-        return self._moves.link(rows, (tree, effects))
+        tree.touched.update(self._slots_read())
+        return self.moves.link(rows, (tree, effects))
 
     def _rerun(self, tree: StepTree) -> Enabled:
         """The steps of a tree, as another runner would take them."""
@@ -258,7 +279,7 @@ class MacroCache(TransitionCache):
                 role = system.role_of[component]
                 reason = f"the joint step {label.name} writes to a {role.label}"
                 self._rules.note_joint_write(role.name, f"{reason} ({self._lines[label]})")
-            if value != (old := state.value(slot, 0)):
+            if value != (old := state.row[slot]):
                 changes[slot] = value
                 if self._drops and component < len(system.ids):
                     self._note_step(component, old, value)
@@ -273,7 +294,7 @@ class MacroCache(TransitionCache):
         if Rule.SILENT_STEPS not in self._rules.on:
             return False
         values = self.codes.slots[tree.slot].values
-        old = values[state.value(tree.slot, 0)]
+        old = values[state.row[tree.slot]]
         new = old if value is None else values[value]
         changed = [(role.name, at) for at, each in enumerate(new) if each != old[at]]
         obstacle = found.jointly_written.get(role.name) or found.never_silent.get(label.full_name)

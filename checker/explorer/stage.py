@@ -12,6 +12,7 @@ from checker.explorer.checkpoint.file import UnusableCheckpoint
 from checker.explorer.checkpoint.manager import CheckpointManager
 from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.select import Reductions
+from checker.explorer.tracing.plan import TracingPlan
 from checker.language.system import Property, System
 from checker.limits.interrupts import Stopped
 from checker.limits.options import Options
@@ -64,6 +65,7 @@ class Stage:
         self._make_runner(system)
         self.search: Search | None = None
         self.may_be_small = True
+        self.plan = TracingPlan()
         self._cache: TransitionCache | None = None  # that the next search can use
 
     def _make_runner(self, system: System) -> None:
@@ -83,6 +85,7 @@ class Stage:
             rules.restore(saved.rules)
         if not self.reductions.resume(saved.reductions):
             raise refusal("It was made with a reduction that is not sound for this spec.")
+        self.plan = TracingPlan(bool(saved.split), set(saved.split), is_final=not self.may_be_small)
         assumptions.restore(saved.assumptions)
         for title in assumptions.inputs.changed():
             raise refusal(f"It was made from another spec: {title} has changed.")
@@ -151,7 +154,8 @@ class Stage:
         self.search = None  # so that the last one's memory is free for this one
         task = self.steps, self.properties, self._options, self._watchdog, self.reductions
         cache, self._cache = self._cache, None
-        search = self._backend.search(SearchTask(*task, self._checkpoints, cache, effort))
+        more = self._checkpoints, cache, effort, self.plan
+        search = self._backend.search(SearchTask(*task, *more))
         self.search, failure, reason = search, None, None
         try:
             search.run(saved)

@@ -6,7 +6,7 @@ branch of the code that reads something new gets a subtree of its own, so no ent
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from checker.explorer.reductions.select import Reductions
 from checker.explorer.reductions.signatures import Signatures
 from checker.explorer.tables.arrays import Memo, Rows
 from checker.explorer.tables.groups import TransitionGroups
-from checker.explorer.tables.interning import CONSTANT, InterningTables
+from checker.explorer.tables.interning import InterningTables
 from checker.explorer.tables.layout import Layout
-from checker.explorer.tables.packed_view import CHANNELS_IN_USE, PackedView, SlotRead
+from checker.explorer.tables.packed_view import ALL_BITS, NOTHING, Note, PackedView, SlotRead
+from checker.explorer.tables.slots import CONSTANT
 from checker.language.declare import LIVENESS, MethodKind
 from checker.language.errors import SpecError
 from checker.language.ids import Id
@@ -28,18 +29,18 @@ from checker.language.values import Frozen
 from checker.limits.watchdog import SearchStatistics
 from checker.semantics.faults import is_dropped
 from checker.semantics.reads import View
-from checker.semantics.runner import Effect
-from checker.semantics.steps import FairAction, LabelledEffect, Steps, fair_action_of
+from checker.semantics.runner import Effect, PropertyValue
+from checker.semantics.steps import FairAction, Label, LabelledEffect, Steps, fair_action_of
 
 _ON_STATES = (MethodKind.INVARIANT, MethodKind.WITNESS, *LIVENESS)
-_NOTHING: SlotRead = (CONSTANT, 0, 0)
+Evaluate: TypeAlias = Callable[[PackedView, PackedView], int]  # from a state, and the one before
 
 
 class _Tree(NamedTuple):
     """The decision tree of one property, or of some steps."""
 
     slot: int  # its root reads all of this slot
-    evaluate: Callable[[PackedView, PackedView], int]  # from the state, and the one before
+    evaluate: Evaluate
 
 
 class StepTree(NamedTuple):
@@ -71,8 +72,8 @@ class TransitionCache:
         self.evaluations = 0
         self.is_outdated = False  # the search that has used it so far must start again
         self._steps, self._system = steps, steps.system
-        self.codes = InterningTables(steps.system)
-        self._reductions = reductions.all
+        self.codes = self._new_codes()
+        self._reductions, self._reductions_are_sound = reductions.all, reductions.expect_sound
         compared = reductions.rules.found.compared if reductions.rules.on else ()
         self._signatures = Signatures(steps.system, self.codes, reductions.symmetry.roles, compared)
         self._labels = {label: index for index, label in enumerate(steps.labels)}
@@ -81,11 +82,13 @@ class TransitionCache:
         self._branch_rows = Rows(records.BRANCH)
         self._repointed: dict[int, SlotRead] = {}
         self._moved: set[int] = set()  # roots that a miss may have reported with another read
+        self._retired: set[_Tree] = set()  # that their roots no longer lead to
+        self._reads: dict[SlotRead, int] = {}  # of the evaluation that is running
         self.groups = TransitionGroups()
         self._touched: dict[Channel, set[int]] = {}
         self._channels = 0  # that are in the groups
         self._offers = Rows(records.OFFER)
-        self._moves = Rows(records.MOVE)
+        self.moves = Rows(records.MOVE)
         self._operations = Rows(records.OPERATION)
         self._arrival_roots: dict[FrozenEnvelope, int] = {}
         self._sends: dict[FrozenEnvelope, tuple[int, ...]] = {}
@@ -113,15 +116,16 @@ class TransitionCache:
             branches,
             self.codes.views,
             self.memo.array(),
-            *self.groups.arrays(layout),
+            *self.groups.arrays(layout, self.codes.expiries),
             self._offers.array(),
-            self._moves.array(),
+            self.moves.array(),
             self._operations.array(),
             self.property_rows,
             self._edge_roots,
             self._constraint_roots,
             self._end_roots,
             self._signatures.mentions.array(),
+            self._signatures.permuted(),
             self._signatures.role_ends,
         )
 
@@ -142,6 +146,9 @@ class TransitionCache:
     def review(self, states: int, statistics: SearchStatistics, is_last: bool) -> None:
         """Tests what the tables assume, from time to time and at the end. May raise Unsound."""
 
+    def reconsider(self, states: int, statistics: SearchStatistics) -> None:
+        """Raises Unsound if the search had better start again with other tables."""
+
     def expect_sound(self) -> None:
         """Raises Unsound if some entry has turned out to be wrong, once it has been put right."""
 
@@ -156,54 +163,65 @@ class TransitionCache:
         """What works out the entries of a branch that needs no state, if this is one."""
         return self._signatures.answer if branch >= records.SWAPS else self._lists.get(branch)
 
-    def _view(
-        self, row: list[int], reads: dict[SlotRead, None], before: int, slot: int
-    ) -> PackedView:
-        return PackedView(self.codes, row, reads, before, slot)
+    def _new_codes(self) -> InterningTables:
+        return InterningTables(self._system)
+
+    def _view(self, row: list[int], note: Note, before: int, slot: int) -> PackedView:
+        return PackedView(self.codes, row, note, before, slot)
+
+    def _slots_read(self) -> list[int]:
+        """The slots that the running evaluation has read, but for the one at its tree's root."""
+        return [read[0] for read in self._reads]
+
+    def _note_listing(self, *views: PackedView) -> None:
+        for reduction in self._reductions if any(each.has_listed for each in views) else ():
+            reduction.note_network_read()
 
     def _extend(self, branch: int, row: list[int], row_before: list[int]) -> None:
         """Extends a tree from a miss down to a leaf, by the reads that its code makes."""
         tree = self._branches[branch].tree
-        reads: dict[SlotRead, None] = {}
-        views = self._view(row, reads, 0, tree.slot), self._view(row_before, reads, 1, tree.slot)
+        if tree in self._retired:
+            return
+        reads = self._reads = {}
+        note = reads.setdefault  # a counter's first value is the one that the code saw
+        views = self._view(row, note, 0, tree.slot), self._view(row_before, note, 1, tree.slot)
         while True:  # an earlier miss of this round may have led some or all of the way
-            slot, view, before = self._branches[branch].read
-            value = views[before].value(slot, view)
+            read = self._branches[branch].read
+            value = views[read[2]].value(read)
             child = self.memo.fresh(branch, value)
             if child is None:
                 break
             if child < 0:
                 return
             branch = child
-        channels = len(self.codes.channels)  # as the code sees it, before its own sends add any
         answer = tree.evaluate(*views)
         self.evaluations += 1
-        if CHANNELS_IN_USE in reads:
-            for reduction in self._reductions:
-                reduction.note_network_read()
+        self._note_listing(*views)
         for read in self._unsettled(branch, reads):
-            if self._branches[branch].read == _NOTHING:
+            if self._branches[branch].read == NOTHING:
                 self._repoint(branch, read)
             else:
                 child = self._branch(tree, read, branch)
                 self.memo.add(branch, value, child)
                 branch = child
-            slot, view, before = read
-            value = channels if read == CHANNELS_IN_USE else views[before].value(slot, view)
+            value = reads[read]
         self.memo.add(branch, value, records.leaf(answer))
 
-    def _unsettled(self, branch: int, reads: dict[SlotRead, None]) -> list[SlotRead]:
+    def _unsettled(self, branch: int, reads: dict[SlotRead, int]) -> list[SlotRead]:
         """The reads whose values do not follow from the way down to this branch."""
         made = set()
         while branch and reads:
             made.add(self._branches[branch].read)
             branch = self._branches[branch].parent
-        made.discard(_NOTHING)  # unlike any other slot's, its view changes over time
-        return [
-            (slot, view, before)
-            for slot, view, before in reads
-            if (slot, view, before) not in made and (slot, 0, before) not in made
-        ]
+        made.discard(NOTHING)  # unlike any other slot's, its views change over time
+        return [x for x in reads if x not in made and (x[0], 0, x[2], ALL_BITS) not in made]
+
+    def _redirect(self, root: int, target: int) -> None:
+        """Lets a root lead straight to another, in place of whatever it led to."""
+        if root in self._branches:
+            self._retired.add(self._branches[root].tree)
+        self._repointed[root] = NOTHING
+        self.memo.add(root, 0, target)
 
     def _repoint(self, root: int, read: SlotRead) -> None:
         """Lets a root that reads nothing take over its code's first read, which saves a lookup."""
@@ -216,11 +234,11 @@ class TransitionCache:
         self._branches[index] = _Branch(tree, read, parent)
         return index
 
-    def _root(self, slot: int, evaluate: Callable[[PackedView, PackedView], int]) -> int:
-        return self._branch(_Tree(slot, evaluate), (slot, 0, 0), 0)
+    def _root(self, slot: int, evaluate: Evaluate) -> int:
+        return self._branch(_Tree(slot, evaluate), (slot, 0, 0, ALL_BITS), 0)
 
     def _list_root(self, slot: int, answer: Callable[[int, int], int]) -> int:
-        self._lists[root := self._branch_rows.add(slot, 0, 0)] = answer
+        self._lists[root := self._branch_rows.add(slot, 0, 0, ALL_BITS)] = answer
         return root
 
     def _row(self, prop: Property) -> tuple[int, bool, int, int]:
@@ -236,8 +254,14 @@ class TransitionCache:
 
     def _evaluate(self, prop: Property, state: PackedView, before: PackedView) -> int:
         value = self._steps.runner.evaluate(prop, state, before)
-        if prop.method.kind in _ON_STATES:
-            self.groups.read_by_properties.update(state.slots())
+        self._slots_of(prop).update(self._slots_read())
+        return self._answer(prop, value)
+
+    def _slots_of(self, prop: Property) -> set[int]:
+        """The set that gets the slots which a property reads."""
+        return self.groups.read_by_properties if prop.method.kind in _ON_STATES else set()
+
+    def _answer(self, prop: Property, value: PropertyValue) -> int:
         if isinstance(value, SpecError):
             return records.BROKEN
         if isinstance(value, tuple):
@@ -309,25 +333,44 @@ class TransitionCache:
         return self._arrival_roots[envelope]
 
     def _moves_of(self, tree: StepTree, effects: list[LabelledEffect], state: PackedView) -> int:
-        """Adds a move for each effect: a slot, its new value, and the other operations."""
-        codes, rows, numbers = self.codes, [], self.fair_actions
-        for label, effect in effects:
-            number = numbers.setdefault(fair_action_of(label, tree.node, tree.taken), len(numbers))
-            sets = [
-                (slot := codes.component_slot(component), codes.number(slot, local_state))
-                for component, local_state in self._local_states_after(effect, state).items()
-            ]
-            operations = self._operations_of(effect, sets[1:], state)
-            tree.touched.update(each[1] for each in operations)
-            first = sets[0] if sets else (CONSTANT, 0)
-            rows.append((self._labels[label], number, *first, self._operation_list(operations), 0))
-        tree.touched.update(state.slots())
-        return self._moves.link(rows)
+        return self.moves.link(self._move_rows(tree, effects, state))
+
+    def _move_rows(
+        self, tree: StepTree, effects: list[LabelledEffect], state: PackedView
+    ) -> list[tuple[int, ...]]:
+        rows = [self._move_row(tree, label, effect, state, ()) for label, effect in effects]
+        tree.touched.update(self._slots_read())
+        return rows
+
+    def _move_row(
+        self,
+        tree: StepTree,
+        label: Label,
+        effect: Effect,
+        state: PackedView,
+        others: Iterable[tuple[int, int, int]],
+    ) -> tuple[int, ...]:
+        """The move for an effect and some other operations: a slot, its value, and the rest."""
+        codes, numbers = self.codes, self.fair_actions
+        number = numbers.setdefault(fair_action_of(label, tree.node, tree.taken), len(numbers))
+        sets = [
+            (slot := codes.component_slot(component), codes.number(slot, local_state))
+            for component, local_state in self._local_states_after(effect, state).items()
+        ]
+        for component, index, value in effect.writes if codes.split else ():
+            if component in codes.split:
+                sets += codes.split[component][index].overwrite(value, state).items()
+        first = sets[0] if sets else (CONSTANT, 0)
+        operations = self._operations_of(effect, sets[1:], state) + [(*x, 0, 0) for x in others]
+        tree.touched.update([first[0], *(each[1] for each in operations)])
+        return self._labels[label], number, *first, self._operation_list(operations), 0
 
     def _local_states_after(self, effect: Effect, state: PackedView) -> dict[int, LocalState]:
-        """The local states that an effect writes to, by their components."""
+        """The local states that an effect writes to, but for those stored by parts."""
         changed: dict[int, list[Frozen]] = {}
         for component, index, value in effect.writes:
+            if component in self.codes.split:
+                continue
             if component not in changed:
                 changed[component] = list(state.local_state(component))
             changed[component][index] = value

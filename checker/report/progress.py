@@ -23,7 +23,9 @@ class ProgressLine:
 
     def __call__(self, progress: Progress) -> None:
         notes = [f"note: {each}" for each in (progress.hint, progress.warning) if each]
-        for note in [COMPILING, *notes] if progress.compiling and progress.seconds > _SOON else notes:
+        for note in (
+            [COMPILING, *notes] if progress.compiling and progress.seconds > _SOON else notes
+        ):
             if note not in self._notes:
                 self._notes.add(note)
                 print(printable(note), file=sys.stderr, flush=True)

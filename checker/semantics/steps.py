@@ -86,7 +86,7 @@ class Steps:
         system = self.system
         if not faults.can_reach(system, view, envelope):
             return _labelled(DROP, faults.drop(system))
-        return self._run(view, system.handler(envelope), system.ids[envelope.to], envelope)
+        return self.run(view, system.handler(envelope), system.ids[envelope.to], envelope)
 
     def loss(self, view: View) -> list[LabelledEffect]:
         return [(LOSS, faults.LOSE)]
@@ -122,11 +122,14 @@ class Steps:
         }
         yield from filter(is_possible.get, is_possible)
 
-    def _run(
+    def run(
         self, view: View, method: Method, id: Id | None, envelope: FrozenEnvelope | None = None
     ) -> list[LabelledEffect]:
-        label = label_of(method, self.system.role_of[id._component] if id else None)
-        return _labelled(label, self.runner.effects(view, method, id, envelope))
+        """The effects of one method of a node, or of the spec."""
+        return _labelled(self.label(method, id), self.runner.effects(view, method, id, envelope))
+
+    def label(self, method: Method, id: Id | None) -> Label:
+        return label_of(method, self.system.role_of[id._component] if id else None)
 
     def _local(self, actions: list[Method], id: Id, view: View) -> list[LabelledEffect]:
         system = self.system
@@ -134,7 +137,7 @@ class Steps:
             if not system.recovery:
                 return []
             return _labelled(RECOVER, faults.recover(system, view, id, self.runner.effects))
-        found = [each for method in actions for each in self._run(view, method, id)]
+        found = [each for method in actions for each in self.run(view, method, id)]
         if system.values["crashes"]:
             found += _labelled(CRASH, faults.crash(system, view, id))
         return found
@@ -142,7 +145,7 @@ class Steps:
     def _joint(self, method: Method, id: Id | None, view: View) -> list[LabelledEffect]:
         if id and faults.is_down(view, id._component):
             return []
-        return self._run(view, method, id)
+        return self.run(view, method, id)
 
     def _partition(self, view: View) -> list[LabelledEffect]:
         system = self.system

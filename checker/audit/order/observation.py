@@ -35,6 +35,7 @@ class DictSource(NamedTuple):
 OrderSource: TypeAlias = Id | frozenset[int] | DictSource
 Sources: TypeAlias = Iterable[OrderSource]
 SampleOrder: TypeAlias = Callable[[list[Any]], list[Any]]
+Site: TypeAlias = tuple[int, ...]  # where a loop or a generator expression is in its file
 _LONGEST_ORDER = 20  # members; the orders of more are not even counted
 
 
@@ -66,10 +67,17 @@ class Traversal:
     # The sources for whose sake it takes extra turns, as when a pair is unpacked both ways round.
     repeats: frozenset[OrderSource] = frozenset()
     turn = 0
+    site: Site | None = None  # if a trace of the code can go on there as the audit does
 
     @cached_property
     def _accesses(self) -> dict[tuple[int, Hashable], tuple[Any, dict[Hashable, int]]]:
         return {}
+
+    def note_spare_turns(self) -> None:
+        """Notes that it may have taken turns which the code as written does not take."""
+        if self.sources:
+            seen = now.context.hidden_orders
+            seen[self.site] = seen.get(self.site, False) or bool(self.repeats)
 
     def note(self, container: Any, key: Hashable, access: Hashable) -> None:
         """Exposes the order of the turns if two use an entry in ways that do not commute."""
@@ -97,6 +105,9 @@ class AuditContext:
     reverses: bool = False  # a hidden order is reversed too, in case a use of it goes unseen
     # What runs have found, until the runner deals with it:
     touches_outside: bool = False
+    # Where they took more turns than the code does, or None for some other place; and whether they
+    # turned pairs round there. A trace of the call must read what those turns did.
+    hidden_orders: dict[Site | None, bool] = field(default_factory=dict)
     new_functions: list[Any] = field(default_factory=list)  # the user's, but not instrumented
     new_results: list[tuple[Any, Any]] = field(default_factory=list)  # for `pure_results`
 

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, TypeVar
 
-from checker.audit.order.observation import Sources, Traversal, expose, note_birth, note_draw, now
+from checker.audit.order.observation import (
+    Site,
+    Sources,
+    Traversal,
+    expose,
+    note_birth,
+    note_draw,
+    now,
+)
 from checker.language.values import treat_as
 
 T = TypeVar("T")
@@ -101,8 +109,9 @@ treat_as(UnorderedList, list, UnorderedList.ordered)
 class TrackedGenerator:
     """A generator expression, which may turn out to iterate over something in a hidden order."""
 
-    def __init__(self, generator: Iterator[Any]) -> None:
+    def __init__(self, generator: Iterator[Any], site: Site | None = None) -> None:
         self._generator, self.traversal, self._is_used = generator, Traversal(), False
+        self.traversal.site = site
         if now.traversals:
             note_birth(self)
 

@@ -6,7 +6,7 @@ Whether the turns affect each other in any other way is seen as they run.
 import ast
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _SCOPES = ast.Lambda | ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
 _LATER = ast.FunctionDef | ast.Lambda | ast.GeneratorExp  # code that can read a local at any time
@@ -135,6 +135,28 @@ def returned_by(statement: ast.Return) -> str | None:
         case ast.Call(func=ast.Name(id="because")):
             return "False"
     return None
+
+
+def site_of(node: Any) -> tuple[int, ...]:
+    """The place of a node, by which two rewrites of one source know it."""
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+
+
+def decided_early(node: ast.AST) -> bool:
+    """Whether this gives a generator expression straight to a function that may not exhaust it."""
+    match node:
+        case ast.Call(ast.Name("any" | "all" | "next"), [ast.GeneratorExp(), *_]):
+            return True
+    return False
+
+
+def can_be_deferred(expression: ast.expr) -> bool:
+    """Whether an expression would mean the same in a lambda."""
+    kinds = ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await
+    return not isinstance(expression, ast.Starred) and not any(
+        isinstance(each, kinds) or getattr(each, "id", "") in ("super", "locals")
+        for each in ast.walk(expression)
+    )
 
 
 def _names(tree: ast.AST) -> Iterator[ast.Name]:

@@ -9,7 +9,14 @@ import ast
 import itertools
 from typing import Any, NamedTuple
 
-from checker.audit.rewrite.loops import Locals, LoopPlan, added_to, update_of
+from checker.audit.rewrite.loops import (
+    Locals,
+    LoopPlan,
+    added_to,
+    decided_early,
+    site_of,
+    update_of,
+)
 from checker.audit.rewrite.names import ScopeNames
 from checker.language.source import new_tree
 
@@ -54,6 +61,7 @@ class Instrumenter(FunctionBodies):
         self._locals = Locals(scope)
         self._loops: list[_PlannedLoop] = []
         self._comprehensions = 0
+        self._decided_early = {x.args[0] for x in ast.walk(scope) if decided_early(x)}  # type: ignore[attr-defined]
 
     def generic_visit(self, node: ast.AST) -> Any:
         """Rewrites the children of a node, with its defaults and its decorators' arguments."""
@@ -93,7 +101,8 @@ class Instrumenter(FunctionBodies):
         return node
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
-        return hook("TrackedGenerator", self._comprehension(node))
+        site: Any = site_of(node) if node in self._decided_early else None
+        return hook("TrackedGenerator", self._comprehension(node), ast.Constant(site))
 
     def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Any:
         kind = type(node).__name__.removesuffix("Comp").lower()
@@ -319,7 +328,7 @@ class Instrumenter(FunctionBodies):
             arguments += [_name("self"), *map(ast.Constant, sorted(plan.totals))]
         node.iter = ast.copy_location(ast.Call(over, arguments, []), node)
         node.body[:0] = _forget(loop, plan.temporaries - targets, node)
-        header = f"with {HOOKS}.ForLoop({bool(plan.returned)}) as {loop}: pass"
+        header = f"with {HOOKS}.ForLoop({bool(plan.returned)}, {site_of(node)}) as {loop}: pass"
         block: Any = statements(header, node)[0]
         block.body = [node]
         after = [f"{name} = {loop}.collected({name})" for name in sorted(plan.lists)]

@@ -4,7 +4,7 @@ import ast
 import os
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import TypeAlias, TypeVar
 
 from checker.audit.rewrite.transformer import HOOKS
@@ -29,7 +29,9 @@ if hasattr(os, "register_at_fork"):  # a child must not start in the middle of a
 class InstrumentedCode:
     """The rewritten code of some functions, which takes the place of their own during `run`."""
 
-    def __init__(self, rewrite: Rewrite) -> None:
+    def __init__(self, rewrite: Rewrite, name: str = HOOKS, module: ModuleType = hooks) -> None:
+        """The rewritten code calls the functions of `module`, as the global of this name."""
+        self._hooks = {name: module}
         self.code_ids: set[int] = set()
         self.without_source: list[FunctionType] = []
         self.members: dict[
@@ -44,7 +46,7 @@ class InstrumentedCode:
                 if function in self._swaps or function in self.without_source:
                     continue
                 if new := _rewritten(function, self._rewrite):
-                    function.__globals__[HOOKS] = hooks
+                    function.__globals__.update(self._hooks)
                     self._swaps[function] = function.__code__, new
                     self.code_ids.update(map(id, codes(new)))
                 elif not is_generated(function):

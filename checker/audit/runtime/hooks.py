@@ -19,7 +19,7 @@ from checker.audit.mistakes.slips import (
     truth,
 )
 from checker.audit.order.dicts import TrackedDict, as_dict, dict_of
-from checker.audit.order.observation import EntryAccess, Traversal, expose, note_change, now
+from checker.audit.order.observation import EntryAccess, Site, Traversal, expose, note_change, now
 from checker.audit.order.sequences import TrackedGenerator, UnorderedList, leave
 from checker.audit.order.sets import (
     FrozenSet,
@@ -93,8 +93,8 @@ def end(depth: int, members: list[Any], kind: str) -> Any:
 class ForLoop(Traversal):
     """A `for` statement whose turns pass nothing on through local variables."""
 
-    def __init__(self, returns: bool) -> None:
-        self.allows_effects = not returns
+    def __init__(self, returns: bool, site: Site) -> None:
+        self.allows_effects, self.site = not returns, site
         self.has_returned = False
         self.totals: list[Total] = []
 
@@ -111,6 +111,8 @@ class ForLoop(Traversal):
             expose(self.sources)
         elif self.allows_effects or self.has_returned:
             expose(self.repeats)
+        if self.has_returned or self.repeats:
+            self.note_spare_turns()
 
     def over(self, collection: Any, unpacks: bool, owner: Any = None, *names: str) -> Iterable[Any]:
         """The members to iterate over. `names` are the owner's attributes that the turns add to."""

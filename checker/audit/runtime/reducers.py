@@ -31,6 +31,8 @@ def decide(
                     break
         if is_decided:  # perhaps by a turn that not every order takes
             expose(traversal.repeats)
+        if (is_decided or traversal.repeats) and type(collection) is TrackedGenerator:
+            traversal.note_spare_turns()
         return is_decided is decisive
 
     return consume(collection, search)
@@ -55,6 +57,7 @@ def first(function: Any, iterator: Any, /, *default: Any) -> Any:
 def _first(members: Iterator[Any], traversal: Traversal) -> list[Any]:
     for found in members:
         expose(traversal.repeats)
+        traversal.note_spare_turns()
         sources = traversal.sources
         if sources and any(x is not found and exactly(x) != exactly(found) for x in members):
             expose(traversal.sources)

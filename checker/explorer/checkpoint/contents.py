@@ -77,6 +77,8 @@ class CheckpointContents:
             "rules": codec.dumps(self.rules).decode(),
             "dropped": codec.dumps(self.dropped).decode(),
             "stage": codec.dumps(stage).decode(),
+            "split": list(self.codes.split),
+            "parts": codec.dumps(self.codes.parts.saved()).decode(),
             "labels": [label.full_name for label in self.labels],
             "channels": list(
                 map(self.codes.channel_at, range(self.codes.first_channel, len(slots)))
@@ -113,6 +115,7 @@ class SavedSearch:
         self.rules, self.dropped, self.stage = (  # from format 3
             codec.loads(header.get(name, "null")) for name in ("rules", "dropped", "stage")
         )
+        self.split: list[int] = header.get("split", [])  # from format 4
 
     def restore(
         self,
@@ -124,8 +127,9 @@ class SavedSearch:
         """Fills empty tables and stores, and returns the fair actions by their numbers."""
         stream, named = self._stream, {label.full_name: label for label in labels}
         fair_actions = [x and _fair_action(named, *x) for x in self._codec.loads(stream.readline())]
-        for sender, to in self._header["channels"]:
-            codes.channel_slot((sender, to))
+        codes.restore(
+            self._header["channels"], self._codec.loads(self._header.get("parts", "null"))
+        )
         while line := stream.readline().strip():
             poll()
             slot, *values = self._codec.loads(line)

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from checker.files import replace_atomically
 
-VERSION = 3  # each has only added to the headers of the one before
+VERSION = 4  # each has only added to the headers of the one before
 _TITLE = b"protocol-checker checkpoint "
 _DIGEST, _CHUNK = 32, 1 << 22
 

@@ -5,6 +5,7 @@ from typing import Any
 from checker.explorer.compiled.instructions import clear, store_word
 from checker.explorer.compiled.jit import Array, Record, i64, inlined, u64
 from checker.explorer.compiled.records import (
+    ADD,
     BLOCKED,
     DONE,
     FAIL,
@@ -15,6 +16,7 @@ from checker.explorer.compiled.records import (
     HEAD,
     INCOMPLETE,
     IS_BLOCKED,
+    IS_FORK,
     KINDS,
     LABEL_SHIFT,
     LEADING,
@@ -24,6 +26,7 @@ from checker.explorer.compiled.records import (
     NO_VIOLATION,
     OWNER,
     SEND,
+    SET,
     SPEND,
     USES,
     Scratch,
@@ -138,6 +141,8 @@ def apply_operation(
         value = get_slot(slot, words, to) + 1
     elif operation.kind == FAIL:
         return FAILED
+    elif operation.kind != SET:
+        value = get_slot(slot, words, to) & ~value | (value if operation.kind == ADD else 0)
     put_slot(slot, words, to, value)
     return DONE
 
@@ -161,35 +166,59 @@ def move_at(store: Store, at: int, number: int) -> int:
 
 
 @inlined
+def _is_repeated(store: Store, words: Array, at: int, first: int) -> bool:
+    """Whether the move after the last of an expansion is like one of those from `first` on."""
+    new = move_at(store, at, words[u64(at + MOVES)])
+    for number in range(first, words[u64(at + MOVES)]):
+        old = move_at(store, at, number)
+        if words[u64(old - 1)] == words[u64(new - 1)] and same_state(
+            words, old, words, new, store.width
+        ):
+            return True
+    return False
+
+
+@inlined
 def _expand_offer(
     tables: Tables, store: Store, scratch: Scratch, slot: Record, offer: Record, at: int, row: int
 ) -> bool:
     """Add an offer's moves to the expansion at `at`. False after a miss."""
-    words, width = scratch.expansions, store.width
-    index = walk(tables, store, scratch, offer.root, store.words, row, -1)
-    is_known = index != MISSING
-    while index > 0:
+    words, width, is_known = scratch.expansions, store.width, True
+    root, index, depth, first = i64(offer.root), 0, 0, words[u64(at + MOVES)]
+    while root or index > 0 or depth:
+        if root:
+            root, index = 0, walk(tables, store, scratch, root, store.words, row, -1)
+            is_known &= index != MISSING
+        if index <= 0:
+            index, depth = i64(scratch.forks[u64(depth - 1)]) if depth else 0, max(depth - 1, 0)
+            continue
+        move, to = tables.moves[u64(index)], move_at(store, at, words[u64(at + MOVES)])
+        index = i64(move.next)
+        if move.traits & IS_FORK:
+            scratch.forks[u64(depth)], depth, root = index, depth + 1, i64(move.value)
+            continue
         if words[u64(at + MOVES)] == len(scratch.batch):
             scratch.counters[0].is_too_small = 1
             return False
-        move, to = tables.moves[u64(index)], move_at(store, at, words[u64(at + MOVES)])
         copy_state(store.words, row, words, to, width)
         put_slot(slot, words, to, offer.rest)
         put_slot(tables.slots[move.slot], words, to, move.value)
         status = apply_operations(tables, scratch, move.first, words, to)
+        is_known &= status != INCOMPLETE
         kind = IS_BLOCKED if status == BLOCKED else FAILS if status == FAILED else LEADS_ON
         kind &= ~LEADS_ON if same_state(store.words, row, words, to, width) else -1
         flip_bits(store.words, row, words, to, words, to, width)
         words[u64(to - 1)] = (
             i64(move.fair_action) << FAIR_ACTION_SHIFT | move.label << LABEL_SHIFT | kind
         )
+        if depth and _is_repeated(store, words, at, first):  # Python has left out the other repeats
+            continue
         words[u64(at + KINDS)] |= (
             kind if move.label < store.cursor[0].first_external else kind & FAILS
         )
         words[u64(at + MOVES)] += 1
         if kind == LEADS_ON:
             words[u64(at + LEADING)] = words[u64(at + MOVES)]
-        is_known, index = is_known & (status != INCOMPLETE), move.next
     return is_known
 
 

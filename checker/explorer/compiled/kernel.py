@@ -250,13 +250,15 @@ def _visit(tables: Tables, store: Store, scratch: Scratch, state: int) -> bool:
 _SLOTS, _MEMO, _STATES = like(SLOT, ENTRY, "i8")
 NO_TABLES = Tables(
     *like(SLOT, BRANCH, ("u4", 2), ENTRY, SOURCE, "i8", "i8", OFFER, MOVE, OPERATION),
-    *like(PROPERTY, "i8", "i8", "i8", MENTION, "i8"),
+    *like(PROPERTY, "i8", "i8", "i8", MENTION, "i8", "i8"),
 )
 _STORE = Store(
     0, *like(CURSOR, "i8", "i8", "u4", "u4", "u4", "u1", "u4", SPAN, EDGE, "u1", "u4", "u2")
 )
 _SCRATCH = Scratch(
-    *like(COUNTERS, "i8", "i8", "u4", "u4", "u4", "u4", SUCCESSOR, "i8", "i8", MISS, "i8", "i8"),
+    *like(
+        COUNTERS, "i8", "i8", "u4", "u4", "u4", "u4", "u4", SUCCESSOR, "i8", "i8", MISS, "i8", "i8"
+    ),
     *like(PIECE, NODE, "i8", "i8", "i8", PIECE, ITEM, REACHED, "u4", PENDING, "u4", "i8"),
 )
 

@@ -1,7 +1,8 @@
 """The memory of the compiled search: no Python values, only small integers that stand for them.
 
 The state vector is a row of 64-bit words, cut into slots. A slot holds the number of one local
-state or of one channel's contents, or what has been spent of one budget. Slot 0 has no bits.
+state, of one channel's contents or of one part of a field, or what has been spent of one budget.
+Slot 0 has no bits.
 
     words     | state 0 | state 1 | state 2 | ...   in order of discovery, so also the BFS queue
     parents   |  none   |    0    |    0    | ...   to walk a run backwards
@@ -23,6 +24,9 @@ effects, and a move is a list of operations. Lists are linked by `next`, and 0 e
                                        +--tree--> move -> move -> 0
                                                     | first
                                                     +--> SPEND -> SEND -> 0  a move has a SET too
+
+A move can also be a fork, which leads to a tree of its own, such as that of one option of a choice.
+Paths through a tree may join again; `explorer/tracing` says when.
 
 The sources form transition groups, such as all of one node's. What a group's steps do depends on a
 few slots. So each thread caches the group's expansion for the bits in those slots, as the bits that
@@ -67,8 +71,9 @@ def _fields(*names: str) -> np.dtype[Any]:
 
 
 SLOT = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "i8")])
-# A projection is a row of `views`, or 0 for the whole slot. Numba reserves the name "view".
-BRANCH = np.dtype([("slot", "u4"), ("projection", "u2"), ("before", "u2")])
+# A projection is a row of `views`, whose column is the slot's value plus the operand. Without one,
+# a branch reads the bits of the slot that the operand has. Numba reserves the name "view".
+BRANCH = np.dtype([("slot", "u4"), ("projection", "u2"), ("before", "u2"), ("operand", "u4")])
 ENTRY = _counters("key", "child")  # key 0 is free; see `leaf` for the child
 # A source's `idle` is its offers at value 0, and its `node` is the slot of the node that acts.
 # `sender` is 1 plus its number as a symmetric node, or 0. A local group reads only node and inbox.
@@ -105,8 +110,7 @@ CURSOR = _counters(  # what Python sets, and what seldom changes
     "is_full",  # a state was left out for that limit
     "mode",
     "first_external",  # the labels from here on
-    "first_budget",  # the slots from here to the first channel
-    "first_channel",
+    "first_budget",  # the slots from here on are 0 where they hold nothing
     "rules",  # the reductions for messages that are in use
     "columns",  # liveness properties
     "caches_properties",
@@ -145,7 +149,8 @@ COUNTERS = _counters(  # one thread's
     "exit",  # the one being taken: its group in the high half, and then its place in the expansion
 )
 
-SET, SEND, SPEND, FAIL = range(4)  # SEND's value is a branch; SPEND's is the whole budget
+# The operations. SEND's value is a branch, SPEND's is the whole budget, and the last two take bits.
+SET, SEND, SPEND, FAIL, ADD, REMOVE = range(6)
 NO, YES, BROKEN = range(3)
 TRIGGER, GOAL = 4, 8  # bits of a liveness prop's answer
 # The outcome of a move packs its fair action, its label, and its kind: it is blocked by a bound,
@@ -164,6 +169,7 @@ TWINS_SHIFT = 8  # above those bits is the least number of twins that are worth 
 # lost, or is of a class that code lists with `in_flight`.
 CONSUMED, FOLLOWS, LOST, WATCHED = 1, 2, 4, 8
 IS_IDLE, IS_SILENT, IS_PURE = 1, 2, 4  # the traits of a move; an idle one changes and sends nothing
+IS_FORK, MOST_FORKS = 8, 256  # such a move stands for those of the tree whose root is its value
 # The kind of a reached row, which is 0 for an inner state. The first three make an exit's outcome,
 # with its label and, in place of a fair action, its operations.
 IS_EXIT, ONLY_SENDS, AT_ONCE, SUBSUMED, IS_TALLY = 1, 2, 4, 8, 16
@@ -209,6 +215,7 @@ class Tables(Arguments):
     constraints: Array
     end_properties: Array
     mentions: Array
+    permuted: Array  # the slots that can mention a symmetric node
     role_ends: Array  # for each symmetric node, the number after that of the last in its role
 
 
@@ -242,6 +249,7 @@ class Scratch(Arguments):
     places: Array  # in the expansions, by hash
     current: Array  # each group's expansion for the current state
     used: Array
+    forks: Array  # a stack of the moves to go on with
     chosen: Array  # the successors that may be new
     batch: Array
     batch_words: Array

@@ -41,12 +41,12 @@ def _compute_signatures(tables: Tables, store: Store, scratch: Scratch, to: int)
     The sums are those of the last state, which is much like this one, so few slots need a lookup.
     """
     cursor, is_known = store.cursor[0], True
-    for slot in range(1, len(tables.slots)):
+    for slot in tables.permuted:
         value = get_slot(tables.slots[u64(slot)], scratch.batch_words, to)
         last = scratch.summed[u64(slot)]
         if value != last.value or not last.slot:
             index = 0
-            if slot < cursor.first_budget or (slot >= cursor.first_channel and value):
+            if slot < cursor.first_budget or value:
                 index = look_up(tables, scratch, swap_branch(slot, 0, 0), value)
             is_known &= index != MISSING
             if index != MISSING:
@@ -70,7 +70,7 @@ def _refine(tables: Tables, scratch: Scratch) -> None:
     nodes = scratch.nodes
     for node in range(len(tables.role_ends)):
         nodes[node].refined = nodes[node].signature
-    for slot in range(1, len(tables.slots)):
+    for slot in tables.permuted:
         index = scratch.summed[u64(slot)].first
         while index:
             mention = tables.mentions[u64(index)]
@@ -109,8 +109,8 @@ def twins_of_state(tables: Tables, store: Store, scratch: Scratch, to: int) -> i
     for a in range(len(tables.role_ends) - 1):
         is_twin = tables.role_ends[a] > a + 1
         is_twin &= scratch.nodes[a].signature == scratch.nodes[a + 1].signature
-        for slot in range(1, len(tables.slots) if is_twin else 0):
-            piece = scratch.summed[u64(slot)]
+        for at in range(len(tables.permuted) if is_twin else 0):
+            piece = scratch.summed[u64(tables.permuted[at])]
             if is_twin and piece.nodes >> a & 3:
                 image = look_up(tables, scratch, swap_branch(piece.slot, a, a + 1), piece.value)
                 if image == MISSING:
@@ -136,7 +136,8 @@ def sort_nodes(tables: Tables, store: Store, scratch: Scratch, to: int) -> bool:
                 least = b
         if least != a:
             more = (1 << a | 1 << least) & ~moved
-            for slot in range(1, len(tables.slots) if more else 0):
+            for at in range(len(tables.permuted) if more else 0):
+                slot = tables.permuted[at]
                 last = scratch.summed[u64(slot)]
                 if last.nodes & more and not last.nodes & moved:
                     piece, count = scratch.pieces[u64(count)], count + 1

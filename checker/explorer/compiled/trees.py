@@ -80,7 +80,9 @@ def walk(
         else:
             value = get_slot(tables.slots[read.slot], words, row)
         if read.projection:
-            value = tables.views[read.projection][u64(value)]
+            value = tables.views[read.projection][u64(value + read.operand)]
+        else:
+            value &= read.operand
         child = _child(tables, branch, value)
         if child == MISSING and _is_new_miss(scratch, branch, value):
             at = 2 * (scratch.counters[0].missed - 1) * store.width

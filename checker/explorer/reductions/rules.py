@@ -15,6 +15,7 @@ from checker.explorer.reductions.dead_fields import DeadFields
 from checker.explorer.result import ReductionsUsed
 from checker.language.declare import MethodKind
 from checker.language.errors import class_location
+from checker.language.schema import STEP_KINDS
 from checker.language.spec import Spec
 from checker.language.system import System
 from checker.language.values import Frozen
@@ -72,6 +73,9 @@ class MessageRules(Reduction):
         self.on = set(Rule)
         for rule, reason in _ruled_out(system):
             self.withdraw(reason, rule)
+        own = set(STEP_KINDS) - {MethodKind.JOINT}
+        if not any(each.kind in own for role in system.roles for each in role.methods):
+            self.withdraw(None)  # they are all about the steps that a node takes by itself
         self._seen = self.revisions
 
     def withdraw(self, reason: str | None, *rules: Rule) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from checker.explorer.compiled import records
+from checker.explorer.compiled.jit import Array
 from checker.explorer.reductions.weights import Weights
 from checker.explorer.tables.arrays import Rows
 from checker.explorer.tables.interning import InterningTables
@@ -41,11 +42,20 @@ class Signatures:
         self._numbers = {id: number for number, id in enumerate(self._nodes)}
         ends = [self._numbers[role.ids[-1]] + 1 for role in roles for _ in role.ids]
         self.role_ends = np.array(ends, np.int64)
+        self._permuted = np.zeros(0, np.int64)
         self.mentions = Rows(records.MENTION)
 
     def number(self, id: Id) -> int:
         """The number of a node among the symmetric ones, or -1."""
         return self._numbers.get(id, -1)
+
+    def permuted(self) -> Array:
+        """The slots that can mention a symmetric node: those of components and of channels."""
+        codes, places = self._codes, self._system.partition_component + 1
+        if self._nodes and len(self._permuted) < places + len(codes.channels):
+            slots = [*map(codes.component_slot, range(places)), *codes.channels.values()]
+            self._permuted = np.array(slots, np.int64)
+        return self._permuted
 
     def answer(self, branch: int, number: int) -> int:
         """Answers one of the kernel's SWAPS: a value with two nodes exchanged, or its mentions."""

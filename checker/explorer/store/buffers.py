@@ -156,6 +156,7 @@ class ThreadBuffers:
             places=_apart(_PLACES * max(scale // 4, 1), np.uint32),
             current=_apart(groups, np.uint32),
             used=_apart(words // records.HEAD, np.uint32),
+            forks=_apart(records.MOST_FORKS, np.uint32),
             chosen=_apart(batch, np.uint32),
             batch=_apart(batch, records.SUCCESSOR),
             batch_words=_apart((batch + 2) * width, np.int64),

@@ -25,7 +25,6 @@ class StoreShape(NamedTuple):
     """Which arrays a store needs, and where the kinds of slot and label begin."""
 
     first_budget: int
-    first_channel: int
     first_external: int
     depth_first: bool = False
     columns: int = 0  # liveness properties; with any, the edges are kept too

@@ -35,9 +35,13 @@ class TransitionGroups:
         touched |= own
         self._sources.append(_Source(group, sender, row, touched, frozenset(own)))
 
-    def arrays(self, layout: Layout) -> tuple[Array, Array, Array]:
-        """The kernel's sources, groups and masks. They are new objects only after a change."""
+    def arrays(self, layout: Layout, expiries: int) -> tuple[Array, Array, Array]:
+        """The kernel's sources, groups and masks. They are new objects only after a change.
+
+        That tells the kernel to drop its expansions, as it must too once an entry has expired.
+        """
         size = sum(len(each.touched) for each in self._sources) + len(self.read_by_properties)
+        size += expiries
         if self._arrays is None or self._made_for != (layout, size):
             self._arrays, self._made_for = self._make(layout), (layout, size)
         return self._arrays

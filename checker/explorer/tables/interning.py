@@ -1,56 +1,56 @@
-"""Numbers the local states and channel contents of each slot, like SPIN's collapse compression."""
+"""Which slots a system's states have, and how a state becomes a row of numbers."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from checker.explorer.compiled.jit import Array
+from checker.explorer.tables.parts import Part, Parts
+from checker.explorer.tables.slots import ABSENT, Slot, Slots
+from checker.language.ids import Id
 from checker.language.network import Channel
-from checker.language.system import System
+from checker.language.system import LocalState, System
+from checker.language.values import Frozen
 from checker.semantics.states import State
 
-CONSTANT = 0  # the slot that is 0 in every state
-CHANNEL_COUNT = 1  # a view of that slot, which gives the number of channels in use so far
-_MAX_VIEWS = 1 << 16
+_SAMPLE = 1_000  # local states
 
 
-@dataclass
-class _Projection:
-    """A view of a slot: a number for each distinct part of its values, such as one field."""
+class Row(NamedTuple):
+    """The numbers in the slots of one state. A slot that is newer than the state holds 0."""
 
-    view: int
-    project: Callable[[Any], Hashable]
-    numbers: dict[Hashable, int] = field(default_factory=dict)
+    numbers: Sequence[int]
 
+    def number(self, slot: int) -> int:
+        return self.numbers[slot] if slot < len(self.numbers) else 0
 
-@dataclass
-class _Slot:
-    """The values that one slot has taken, and their numbers."""
-
-    values: list[Any] = field(default_factory=list)
-    numbers: dict[Any, int] = field(default_factory=dict)
-    projections: dict[Hashable, _Projection] = field(default_factory=dict)
-    fixed_bits: int | None = None
+    def counter(self, counter: int) -> None:
+        """Nothing that is read from a row is kept, so it cannot expire."""
 
 
-class InterningTables:
-    """The values of every slot: the constant, the components, the budgets, and then the channels.
+class InterningTables(Slots):
+    """The slots are the constant, the components, the budgets, and then channels and parts.
 
-    A channel gets its slot when it is first used.
+    A channel or a part gets its slot when it is first used. The fields of the components in `split`
+    are stored by parts, and their own slots stay empty.
     """
 
-    def __init__(self, system: System) -> None:
+    def __init__(
+        self, system: System, split: Collection[int] = (), symmetric: Collection[Id] = ()
+    ) -> None:
+        super().__init__()
         self._places = system.partition_component + 1
-        self.slots = [_Slot(fixed_bits=0), *(_Slot() for _ in range(self._places))]
-        self.slots += [_Slot(fixed_bits=total.bit_length()) for total in system.budgets]
+        self.slots += [Slot() for _ in range(self._places)]
+        self.slots += [Slot(bits=total.bit_length(), can_grow=False) for total in system.budgets]
         self.first_channel = len(self.slots)
         self.channels: dict[Channel, int] = {}
-        self._ends: list[Channel] = []
-        self.views: Array = np.zeros((8, 64), np.uint32)
-        self._view_count = CHANNEL_COUNT + 1
-        self.has_grown = True  # some slot needs more bits than it did
+        self._ends: dict[int, Channel] = {}
+        self.channel_counter = self.add_counter()
+        self.parts = Parts(self, frozenset(symmetric))
+        self.split: dict[int, list[Part]] = {}  # the part that is each field
+        for at in sorted(split):
+            is_stored = map(system.dict_order.is_stored, (x.name for x in system.fields(at)))
+            self.split[at] = [Part(self.parts, at, not each) for each in is_stored]
+            self.number(self.component_slot(at), ABSENT)
+            self.slots[self.component_slot(at)].can_grow = False
 
     def component_slot(self, component: int) -> int:
         return 1 + component
@@ -60,71 +60,71 @@ class InterningTables:
 
     def channel_slot(self, channel: Channel) -> int:
         if channel not in self.channels:
-            self.channels[channel] = len(self.slots)
-            self._ends.append(channel)
-            self.slots.append(_Slot([()], {(): 0}))
-            self.views[CHANNEL_COUNT, 0] = len(self.channels)
-            self.has_grown = True
+            self.channels[channel] = slot = self.add_slot()
+            self._ends[slot] = channel
+            self.count_up(self.channel_counter)
         return self.channels[channel]
 
     def channel_at(self, slot: int) -> Channel | None:
-        return self._ends[slot - self.first_channel] if slot >= self.first_channel else None
+        return self._ends.get(slot)
 
-    def number(self, slot: int, value: Any) -> int:
-        known = self.slots[slot]
-        number = known.numbers.setdefault(value, len(known.values))
-        if number == len(known.values):
-            known.values.append(value)
-            self.has_grown |= number & (number - 1) == 0
-            for projection in known.projections.values():
-                self._project(projection, number, value)
-        return number
-
-    def view(self, slot: int, name: Hashable, project: Callable[[Any], Hashable]) -> int:
-        """A row of `views` in which two values of a slot agree when their projections do."""
-        known = self.slots[slot]
-        if name not in known.projections:
-            if self._view_count == _MAX_VIEWS:
-                return 0  # the whole slot is a finer key, and so just as sound
-            projection = known.projections[name] = _Projection(self._view_count, project)
-            self._view_count += 1
-            for number, value in enumerate(known.values):
-                self._project(projection, number, value)
-        return known.projections[name].view
-
-    def _project(self, projection: _Projection, number: int, value: Any) -> None:
-        rows, columns = self.views.shape
-        if projection.view >= rows or number >= columns:
-            shape = rows << (projection.view >= rows), columns << (number >= columns)
-            old, self.views = self.views, np.zeros(shape, np.uint32)
-            self.views[:rows, :columns] = old
-        numbers = projection.numbers
-        seen = numbers.setdefault(projection.project(value), len(numbers))
-        self.views[projection.view, number] = seen
-
-    def needs(self) -> list[int]:
-        """The bits that each slot needs now."""
-        return [
-            max(len(slot.values) - 1, 0).bit_length()
-            if slot.fixed_bits is None
-            else slot.fixed_bits
-            for slot in self.slots
-        ]
+    def restore(self, channels: Sequence[Channel | None], parts: Frozen) -> None:
+        """Adds the later slots of a checkpoint. Each is a channel, or else the next of its parts."""
+        slots, members = parts or ((), ())
+        fields = len(self.slots) - self.first_channel  # which are there already
+        rest = iter(slots[fields:])
+        for channel in channels[fields:]:
+            if channel:
+                self.channel_slot((channel[0], channel[1]))
+            else:
+                self.parts.restore_slot(*next(rest))
+        for slot, *each in members:
+            for member in each:
+                self.parts.owners[slot].member(member)
 
     def encode(self, state: State) -> list[int]:
-        row = [self.number(self.component_slot(at), x) for at, x in enumerate(state.local_states)]
-        in_use = {self.channel_slot(channel): contents for channel, contents in state.channels}
-        channels = [self.number(slot, in_use.get(slot, ())) for slot in self.channels.values()]
-        return [0, *row, *state.spent, *channels]
+        numbers = dict(enumerate(state.spent, self.budget_slot(0)))
+        for component, local_state in enumerate(state.local_states):
+            if component in self.split:
+                for part, value in zip(self.split[component], local_state, strict=True):
+                    part.encode(value, numbers)
+            else:
+                slot = self.component_slot(component)
+                numbers[slot] = self.number(slot, local_state)
+        for channel, contents in state.channels:
+            slot = self.channel_slot(channel)
+            numbers[slot] = self.number(slot, contents)
+        return [numbers.get(slot, 0) for slot in range(len(self.slots))]
 
     def decode(self, row: list[int]) -> State:
-        components = range(self.component_slot(0), self.budget_slot(0))
         channels = sorted(
             (channel, self.slots[slot].values[row[slot]])
             for channel, slot in self.channels.items()
             if slot < len(row) and row[slot]
         )
-        local_states = tuple(self.slots[slot].values[row[slot]] for slot in components)
-        return State(
-            local_states, tuple(channels), tuple(row[components.stop : self.first_channel])
-        )
+        local_states = tuple(self._local_state(at, row) for at in range(self._places))
+        spent = row[self.budget_slot(0) : self.first_channel]
+        return State(local_states, tuple(channels), tuple(spent))
+
+    def _local_state(self, component: int, row: list[int]) -> LocalState:
+        if component in self.split:
+            return tuple(part.value(Row(row)) for part in self.split[component])
+        slot = self.component_slot(component)
+        local_state: LocalState = self.slots[slot].values[row[slot]]
+        return local_state
+
+
+def nodes_to_split(system: System, codes: InterningTables, states: int) -> set[int]:
+    """The nodes that have a new local state in most states, though no part of it is that varied."""
+    found = set()
+    for component in range(len(system.ids)):
+        values = codes.slots[codes.component_slot(component)].values
+        if len(values) >= max(_SAMPLE, states // 4):
+            trial = InterningTables(system, [component])
+            for local_state in values[-_SAMPLE:]:
+                for part, value in zip(trial.split[component], local_state, strict=True):
+                    part.encode(value, {})
+            most = max(len(trial.slots[slot].values) for slot in trial.parts.owners)
+            if max(most, trial.parts.members) < _SAMPLE // 4:
+                found.add(component)
+    return found

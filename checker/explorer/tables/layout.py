@@ -77,15 +77,15 @@ def fitted(codes: InterningTables, old: Layout) -> Layout:
     """The old layout, unless some slot has outgrown it."""
     if not codes.has_grown:
         return old
-    codes.has_grown, needs = False, codes.needs()
+    codes.has_grown, needs = False, [slot.bits for slot in codes.slots]
     if len(needs) == len(old.bits) and all(map(int.__le__, needs, old.bits)):
         return old
     return layout_for(codes, old.width)
 
 
 def layout_for(codes: InterningTables, at_least: int) -> Layout:
-    can_grow = [slot.fixed_bits is None and bool(slot.values) for slot in codes.slots]
-    return arrange(codes.needs(), can_grow, at_least)
+    can_grow = [slot.can_grow and bool(slot.values) for slot in codes.slots]
+    return arrange([slot.bits for slot in codes.slots], can_grow, at_least)
 
 
 def _share_spare(bits: list[int], members: list[int], growing: list[int]) -> None:

@@ -1,77 +1,107 @@
-"""A view of a packed state that records what is read from it."""
+"""A view of a packed state that reports what is read from it."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
 from operator import itemgetter
 from typing import TypeAlias
 
-from checker.explorer.tables.interning import CHANNEL_COUNT, CONSTANT, InterningTables
-from checker.language.network import Contents, FrozenEnvelope
+from checker.explorer.compiled import records
+from checker.explorer.tables.interning import InterningTables
+from checker.explorer.tables.slots import CONSTANT, COUNTERS
+from checker.language.network import Channel, Contents, FrozenEnvelope
 from checker.language.system import LocalState
 from checker.language.values import Frozen
 
-# A row of the kernel's BRANCH: a slot, a view of it or 0, and 1 for the state before a step.
-SlotRead: TypeAlias = tuple[int, int, int]
-# A list of messages says nothing of channels that come into use later, so it expires with them.
-CHANNELS_IN_USE: SlotRead = (CONSTANT, CHANNEL_COUNT, 0)
+# A row of the kernel's BRANCH: a slot, a view of it or 0, 1 for the state before a step, and then
+# the bits to take from the slot, or what to add to its number before it goes through the view.
+SlotRead: TypeAlias = tuple[int, int, int, int]
+Note: TypeAlias = Callable[[SlotRead, int], object]  # is told of a read, and of its value
+ALL_BITS = 0xFFFFFFFF
+NOTHING: SlotRead = (CONSTANT, 0, 0, ALL_BITS)
+
+
+def ignore(read: SlotRead, value: int) -> None:
+    """The `Note` of a view whose reads are of no consequence."""
 
 
 class PackedView:
-    """A view of one row of slot values. It adds each slot that it reads to `reads`."""
+    """A view of one row of slot values."""
 
     def __init__(
-        self,
-        codes: InterningTables,
-        row: list[int],
-        reads: dict[SlotRead, None],
-        before: int,
-        known: int,
+        self, codes: InterningTables, row: list[int], note: Note, before: int, known: int
     ) -> None:
-        """`known` is a slot that the caller's key holds whole, so reading it adds nothing."""
-        self._codes = codes
-        self._row = row
-        self._reads = reads
-        self._before = before
-        self._known = known
+        """`known` is a slot that the caller's key holds whole, so reading it is not reported."""
+        self.codes, self.row, self.before = codes, row, before
+        self._note, self._known = note, known
+        self.has_listed = False  # messages in flight
 
     def field(self, component: int, index: int) -> Frozen:
-        codes, slot = self._codes, self._codes.component_slot(component)
+        codes, slot = self.codes, self.codes.component_slot(component)
+        if component in codes.split:
+            return codes.split[component][index].value(self)
         known = codes.slots[slot]
         if slot != self._known:
             seen = known.projections.get(index)
-            view = seen.view if seen else codes.view(slot, index, itemgetter(index))
-            self._reads[slot, view, self._before] = None
-        return known.values[self._row[slot]][index]
+            self._through(slot, seen.view if seen else codes.view(slot, index, itemgetter(index)))
+        return known.values[self.row[slot]][index]
 
     def local_state(self, component: int) -> LocalState:
-        slot = self._codes.component_slot(component)
-        if slot != self._known:
-            self._reads[slot, 0, self._before] = None
-        local_state: LocalState = self._codes.slots[slot].values[self._row[slot]]
+        """That of a component which is not split."""
+        slot = self.codes.component_slot(component)
+        number = self.row[slot] if slot == self._known else self.number(slot)
+        local_state: LocalState = self.codes.slots[slot].values[number]
         return local_state
 
     def messages(self, kind: type, sender: int | None, to: int | None) -> list[FrozenEnvelope]:
-        codes, found = self._codes, []
-        self._reads[CHANNELS_IN_USE] = None
-        for (source, target), slot in sorted(codes.channels.items()):
-            if sender in (None, source) and to in (None, target):
-                view = codes.view(slot, kind, partial(_of_kind, kind))
-                self._reads[slot, view, self._before] = None
-                contents = codes.slots[slot].values[self.value(slot, 0)]
-                found += [FrozenEnvelope(source, target, x) for x in _of_kind(kind, contents)]
+        codes, found = self.codes, []
+        for channel in self.channels(sender, to):
+            slot = codes.channels[channel]
+            self._through(slot, codes.view(slot, kind, partial(_of_kind, kind)))
+            contents = codes.slots[slot].values[self.row[slot] if slot < len(self.row) else 0]
+            found += [FrozenEnvelope(*channel, each) for each in _of_kind(kind, contents)]
         return found
+
+    def channels(self, sender: int | None, to: int | None) -> list[Channel]:
+        """The channels in use between these nodes. The list expires once there is another."""
+        self.has_listed = True
+        if sender is not None and to is not None and (sender, to) in self.codes.channels:
+            return [(sender, to)]
+        self.counter(self.codes.channel_counter)
+        return sorted(
+            x for x in self.codes.channels if sender in (None, x[0]) and to in (None, x[1])
+        )
+
+    def number(self, slot: int, bits: int = ALL_BITS) -> int:
+        """Reads some bits of a slot. A slot that is newer than the row holds 0."""
+        number = self.row[slot] & bits if slot < len(self.row) else 0
+        self._note((slot, 0, self.before, bits), number)
+        return number
+
+    def counter(self, counter: int) -> None:
+        """Makes whatever is worked out from this view expire when the counter goes up."""
+        self._note((CONSTANT, COUNTERS, 0, counter), self.codes.counters[counter])
 
     def unrecorded(self) -> "PackedView":
         """A view of the same row, whose reads are of no consequence."""
-        return PackedView(self._codes, self._row, {}, self._before, self._known)
+        return PackedView(self.codes, self.row, ignore, self.before, self._known)
 
-    def slots(self) -> list[int]:
-        """The slots that have been read."""
-        return [slot for slot, _, _ in self._reads]
+    def after(self, operations: Iterable[tuple[int, int, int]]) -> "PackedView":
+        """An unrecorded view of the row as the kernel would leave it after SET, ADD and REMOVE."""
+        row = self.row + [0] * (len(self.codes.slots) - len(self.row))
+        for kind, slot, value in operations:
+            kept = 0 if kind == records.SET else row[slot] & ~value
+            row[slot] = kept if kind == records.REMOVE else kept | value
+        return PackedView(self.codes, row, ignore, self.before, self._known)
 
-    def value(self, slot: int, view: int) -> int:
-        """What the kernel gets when it reads a slot, whole or through a view."""
-        number = self._row[slot] if slot < len(self._row) else 0  # a newer channel is empty
-        return int(self._codes.views.item(view, number)) if view else number
+    def value(self, read: SlotRead) -> int:
+        """What the kernel gets from a read."""
+        slot, view, _, operand = read
+        number = self.row[slot] if slot < len(self.row) else 0
+        return int(self.codes.views.item(view, number + operand)) if view else number & operand
+
+    def _through(self, slot: int, view: int) -> None:
+        read = slot, view, self.before, 0 if view else ALL_BITS
+        self._note(read, self.value(read))
 
 
 def _of_kind(kind: type, contents: Contents) -> Contents:

@@ -1,0 +1,355 @@
+"""A transition cache that traces the steps and properties which cost many evaluations.
+
+Each of them has a root that only leads on: to a decision tree, or to a diagram of its traces. So it
+can change from one to the other in the middle of a search. `tracing/__init__.py` has the idea.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, cast
+
+from checker.audit.runner import AuditedRunner
+from checker.explorer.compiled import records
+from checker.explorer.reductions.base import Unsound
+from checker.explorer.reductions.select import Reductions
+from checker.explorer.tables.interning import InterningTables, nodes_to_split
+from checker.explorer.tables.layout import Layout
+from checker.explorer.tables.packed_view import NOTHING, PackedView, SlotRead, ignore
+from checker.explorer.tables.slots import CONSTANT
+from checker.explorer.tracing import plan as plans
+from checker.explorer.tracing.call import TracedBranch, Tracer
+from checker.explorer.tracing.diagram import Diagram
+from checker.explorer.tracing.filters import Filters
+from checker.explorer.tracing.trace import Trace, Untraceable
+from checker.explorer.transition_cache import Evaluate, StepTree, TransitionCache
+from checker.language.declare import MethodKind
+from checker.language.ids import Id
+from checker.language.network import FrozenEnvelope
+from checker.language.schema import Method
+from checker.language.system import Property
+from checker.limits.watchdog import SearchStatistics
+from checker.semantics.ghosts import has_ghosts
+from checker.semantics.reads import View
+from checker.semantics.runner import MAX_BRANCHES, Runner, too_many_branches
+from checker.semantics.steps import LabelledEffect, Steps
+
+_DIFFERS = "gave another result when it was traced"
+
+
+@dataclass(eq=False)
+class _Subject:
+    """A property, or one step of one node."""
+
+    method: Method
+    root: int
+    touched: set[int]  # gets every slot that it depends on
+    evaluate: Evaluate  # without a trace
+    trace: Callable[[Diagram, list[int], list[int]], None]  # adds what a state needs
+
+
+class _SubjectTables:
+    """The tables, as the diagram of one subject adds to them."""
+
+    def __init__(self, cache: "TracingCache", subject: _Subject) -> None:
+        self._cache, self.subject, self.is_current = cache, subject, True
+        self.add_edge = cache.memo.add
+        self.diagram = Diagram(self)
+
+    def add_node(self, read: SlotRead) -> int:
+        self.subject.touched.add(read[0])
+        return self._cache.add_traced_node(read, self)
+
+    def add_fork(self, roots: Sequence[int]) -> int:
+        return self._cache.moves.link(list(map(_fork, roots)))
+
+
+class _DeferringSteps(Steps):
+    """Steps that leave some methods out of their effects, and note them in `deferred` instead."""
+
+    def __init__(self, steps: Steps, is_deferred: Callable[[Method, Id | None], bool]) -> None:
+        super().__init__(steps.runner)
+        self._is_deferred = is_deferred
+        self.deferred: list[tuple[Method, Id | None, FrozenEnvelope | None]] = []
+
+    def run(
+        self, view: View, method: Method, id: Id | None, envelope: FrozenEnvelope | None = None
+    ) -> list[LabelledEffect]:
+        if not self._is_deferred(method, id):
+            return super().run(view, method, id, envelope)
+        self.deferred.append((method, id, envelope))
+        return []
+
+
+class TracingCache(TransitionCache):
+    """Properties are traced as they turn out to be costly. Steps are, after a restart for it."""
+
+    def __init__(
+        self,
+        steps: Steps,
+        properties: Sequence[Property],
+        reductions: Reductions,
+        plan: plans.TracingPlan | None,
+        runner: Runner | None = None,
+    ) -> None:
+        """Without a plan it traces nothing. With one, the runner must be an audited one."""
+        self._plan, self._is_on = plan or plans.TracingPlan(is_final=True), plan is not None
+        self._runner, self._plain_steps = cast(AuditedRunner, runner or steps.runner), steps
+        self._traces_steps = self._plan.traces_steps and not reductions.rules.on
+        self._symmetric = [id for role in reductions.symmetry.roles for id in role.ids]
+        self._owners: dict[int, _SubjectTables] = {}  # of the nodes of diagrams
+        self._diagrams: dict[_Subject, _SubjectTables] = {}
+        self._properties: dict[Property, _Subject] = {}
+        self._step_roots: dict[tuple[Any, ...], int] = {}
+        self._counts: Counter[Property | Id | None] = Counter()  # None for all joint steps
+        self._due: list[_Subject] = []
+        self._answers: dict[tuple[int, ...], int] = {}
+        self._deferring = _DeferringSteps(steps, self._is_deferred) if self._traces_steps else None
+        super().__init__(self._deferring or steps, properties, reductions)
+        self._filters = Filters(self.codes)
+
+    def _new_codes(self) -> InterningTables:
+        split = self._plan.split if self._traces_steps else ()
+        return InterningTables(self._system, split, self._symmetric)
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self._runner, self._filters)
+
+    def tables(self, layout: Layout) -> records.Tables:
+        self._expect_fit()
+        self._filters.refresh()
+        return super().tables(layout)
+
+    def fill(self, branch: int, value: int, row: list[int], row_before: list[int]) -> None:
+        owner = self._owners.get(branch)
+        if owner is None:
+            super().fill(branch, value, row, row_before)
+        elif owner.is_current and self.memo.fresh(branch, value) is None:
+            self._fill_diagram(owner, row, row_before)
+        while self._due:
+            self._renew(self._due.pop())
+        self._expect_fit()
+
+    def reconsider(self, states: int, statistics: SearchStatistics) -> None:
+        plan, system = self._plan, self._system
+        if plan.is_final or self.evaluations * plans.STATES_AN_EVALUATION < states:
+            return
+        nodes = nodes_to_split(system, self.codes, states) if self._is_due() else set()
+        nodes -= {id._component for id in self._symmetric} | plan.unfit
+        wide = {x: count for x, count in self._counts.items() if not isinstance(x, Property)}
+        is_wanted = not self._traces_steps and sum(wide.values()) >= plans.TRACE_FROM
+        if (nodes or is_wanted) and self._may_trace_steps(statistics):
+            plan.split |= nodes | set(range(len(system.ids), system.partition_component))
+            plan.split -= plan.unfit
+            roles = {system.role_of[x] for x in nodes.union(x._component for x in wide if x)}
+            plan.traced_nodes.update(id for role in roles for id in role.ids)
+            plan.traces_steps = True
+            self._start_again()
+
+    def _is_due(self) -> bool:
+        """Whether to look for nodes to split, as it does each time that the evaluations double."""
+        if self.evaluations < self._next_trial:
+            return False
+        self._next_trial = 2 * self.evaluations
+        return True
+
+    _next_trial = 0
+
+    def _may_trace_steps(self, statistics: SearchStatistics) -> bool:
+        """The audits of ghosts and of shared objects need the whole values that a step reads."""
+        has_ghosts_in_mail = any(map(has_ghosts, self._runner.program.call_graph.classes))
+        return not (has_ghosts_in_mail or self._runner.assumptions.aliases.shared)
+
+    def _expect_fit(self) -> None:
+        if self.codes.parts.unfit:
+            self._plan.unfit |= self.codes.parts.unfit
+            self._plan.split -= self._plan.unfit
+            self._start_again()
+        if self._traces_steps and self._runner.assumptions.aliases.shared:
+            self._plan.traces_steps, self._plan.split = False, set()
+            self._start_again()
+
+    def _start_again(self) -> None:
+        self.is_outdated = True
+        raise Unsound
+
+    # Subjects
+
+    def add_traced_node(self, read: SlotRead, owner: _SubjectTables) -> int:
+        self._owners[node := self._branch_rows.add(*read)] = owner
+        return node
+
+    def _renew(self, subject: _Subject) -> None:
+        """Gives a subject an empty diagram, or an empty tree if it cannot be traced."""
+        if old := self._diagrams.pop(subject, None):
+            old.is_current = False
+        if subject.method in self._plan.refused:
+            self._redirect(subject.root, self._root(CONSTANT, subject.evaluate))
+        else:
+            self._diagrams[subject] = new = _SubjectTables(self, subject)
+            self._redirect(subject.root, new.diagram.root)
+
+    def _fill_diagram(self, owner: _SubjectTables, row: list[int], before: list[int]) -> None:
+        subject, hidden_orders = owner.subject, dict(self._tracer.hidden_orders)
+        try:
+            subject.trace(owner.diagram, row, before)
+        except Untraceable as problem:
+            self._reductions_are_sound()  # or the trace was of a search that is void anyway
+            self._expect_fit()
+            if self._tracer.hidden_orders != hidden_orders:
+                self._due += self._diagrams
+                return
+            self._plan.refused[subject.method] = str(problem)
+            if problem.voids_results:
+                self._start_again()
+            self._due += [each for each in self._diagrams if each.method is subject.method]
+
+    def _expect_as_audited(self, trace: Trace) -> None:
+        """Raises Untraceable unless the trace has read all that the audits of the same call did."""
+        tracer, seen = self._tracer, self._runner.program.context.hidden_orders
+        if tracer.is_outdated:
+            self._start_again()
+        new = {
+            x: turns for x, turns in seen.items() if x and turns > tracer.hidden_orders.get(x, -1)
+        }
+        tracer.hidden_orders |= new
+        if new or None in seen or any(seen[site] and site not in trace.turned for site in seen):
+            raise Untraceable("may see an order, so its audit has to try several")
+
+    # Properties
+
+    def _property_root(self, prop: Property) -> int:
+        root, evaluate = super()._property_root(prop), partial(self._evaluate, prop)
+        trace = partial(self._trace_property, prop)
+        self._properties[prop] = _Subject(prop.method, root, self._slots_of(prop), evaluate, trace)
+        if self.codes.split and prop.method not in self._plan.refused:
+            self._counts[prop] = plans.TRACE_FROM
+            self._renew(self._properties[prop])
+        return root
+
+    def _evaluate(self, prop: Property, state: PackedView, before: PackedView) -> int:
+        self._counts[prop] += self._is_on
+        if self._counts[prop] == plans.TRACE_FROM and prop.method not in self._plan.refused:
+            self._due.append(self._properties[prop])
+        return super()._evaluate(prop, state, before)
+
+    def _trace_property(self, prop: Property, diagram: Diagram, *rows: list[int]) -> None:
+        plain = [self._view(row, ignore, at, CONSTANT) for at, row in enumerate(rows)]
+        if next(diagram.missing(lambda read: plain[read[2]].value(read)), None) is None:
+            return
+        self.evaluations += 1
+        self._runner.program.context.hidden_orders.clear()
+        # The runner's own cache is passed over, since the audit must say what it has seen.
+        expected = AuditedRunner.evaluate(self._runner, prop, *plain)
+        trace = Trace((), self._tracer.hidden_orders)
+        views = [self._view(row, trace.note, at, CONSTANT) for at, row in enumerate(rows)]
+        answer = self._answer(prop, self._tracer.value(trace, prop, *views))
+        self._note_listing(*plain, *views)
+        self._expect_as_audited(trace)
+        if answer != self._answer(prop, expected):
+            raise Untraceable(_DIFFERS, voids_results=True)
+        diagram.add(trace.events, answer)
+
+    # Steps
+
+    def _is_deferred(self, method: Method, id: Id | None) -> bool:
+        return id is None or method.kind is MethodKind.JOINT or id in self._plan.traced_nodes
+
+    def _move_rows(
+        self, tree: StepTree, effects: list[LabelledEffect], state: PackedView
+    ) -> list[tuple[int, ...]]:
+        rows = super()._move_rows(tree, effects, state)
+        if self._deferring:
+            deferred, self._deferring.deferred = self._deferring.deferred, []
+            rows += [_fork(self._method_root(tree, *each)) for each in deferred]
+        return rows
+
+    def _take_steps(
+        self,
+        tree: StepTree,
+        enabled: Callable[[View], list[LabelledEffect]],
+        state: PackedView,
+        before: PackedView,
+    ) -> int:
+        moves = super()._take_steps(tree, enabled, state, before)
+        if tree.slot == CONSTANT:
+            self._counts[None] += 1
+        elif not self._shared_slots.isdisjoint(self._slots_read()):
+            self._counts[tree.node] += 1
+        return moves
+
+    @cached_property
+    def _shared_slots(self) -> frozenset[int]:
+        shared = range(len(self._system.ids), self._system.partition_component)
+        return frozenset(map(self.codes.component_slot, shared))
+
+    def _method_root(self, tree: StepTree, *call: Any) -> int:
+        """The root for a method, with its node and the message that it takes."""
+        if call not in self._step_roots:
+            root = self._step_roots[call] = self._branch_rows.add(*NOTHING)
+            evaluate = partial(self._take_method, tree, call)
+            trace = partial(self._trace_step, tree, call)
+            self._renew(_Subject(call[0], root, tree.touched, evaluate, trace))
+        return self._step_roots[call]
+
+    def _take_method(
+        self, tree: StepTree, call: tuple[Any, ...], state: PackedView, _: PackedView
+    ) -> int:
+        return self._moves_of(tree, self._plain_steps.run(state, *call), state)
+
+    def _trace_step(
+        self, tree: StepTree, call: tuple[Any, ...], diagram: Diagram, row: list[int], _: list[int]
+    ) -> None:
+        plain, audits = self._view(row, ignore, 0, CONSTANT), {}
+        self._runner.program.context.hidden_orders.clear()
+        for count, script in enumerate(diagram.missing(plain.value)):
+            if count == MAX_BRANCHES:
+                raise too_many_branches(call[0])
+            self.evaluations += 1
+            trace = Trace(script, self._tracer.hidden_orders)
+            view = PackedView(self.codes, row, trace.note, 0, CONSTANT)
+            branch = self._tracer.step(trace, view, *call)
+            is_same = self._is_as_written(plain, call, branch, audits)
+            self._note_listing(plain, view)
+            self._expect_as_audited(trace)
+            self._runner.program.context.hidden_orders.clear()
+            if not is_same:
+                raise Untraceable(_DIFFERS, voids_results=True)
+            answer = self._branch_answer(tree, call, branch, view)
+            diagram.add(trace.events, answer)
+
+    def _is_as_written(
+        self, view: PackedView, call: tuple[Any, ...], branch: TracedBranch, audits: dict[Any, Any]
+    ) -> bool:
+        """Audits the step, along this branch alone if that is enough, and compares the results."""
+        key: Any = branch.choices
+        if key not in audits:
+            audits[key] = self._runner.effects_of_choices(view, *call, key)
+        effects, effect = audits[key], branch.effect
+        if effects is None or (effect and effect.result not in [x.result for x in effects]):
+            if None not in audits:
+                audits[None] = AuditedRunner.effects(self._runner, view, *call)
+            effects = audits[None]
+        if effect is None:
+            return effects is not audits[key] or not effects
+        return effect.result in [each.result for each in effects]
+
+    def _branch_answer(
+        self, tree: StepTree, call: tuple[Any, ...], branch: TracedBranch, view: PackedView
+    ) -> int:
+        """The list of a branch's moves, which is empty or has one. Equal lists have one head."""
+        if branch.effect is None:
+            return 0
+        writes = tuple(x for x in branch.effect.writes if x.component not in self.codes.split)
+        operations = [] if branch.effect.error else branch.operations
+        label = self._plain_steps.label(call[0], call[1])
+        row = self._move_row(tree, label, branch.effect._replace(writes=writes), view, operations)
+        if row not in self._answers:
+            self._answers[row] = self.moves.link([row])
+        return self._answers[row]
+
+
+def _fork(root: int) -> tuple[int, ...]:
+    return 0, 0, CONSTANT, root, 0, records.IS_FORK
