@@ -107,7 +107,8 @@ class ClusterSearch(KernelSearch):
 
     def _run_round(self, depth: int, is_last_level: bool, initial: Array | None) -> None:
         driver = self.driver
-        update, layout = self._sender.update(driver.ready()), self.storage.layout
+        update = self._sender.update(driver.cache.trimmed(driver.ready()))
+        layout = self.storage.layout
         changed = None if layout is self._layout else layout
         request = RoundRequest(
             self._round, changed, update, initial, depth, is_last_level, self._marked

@@ -42,16 +42,15 @@ class TableSender:
         self._tables: records.Tables | None = None
 
     def update(self, tables: records.Tables) -> TableUpdate | None:
-        if tables is self._tables:
-            return None
         patches = {name: self._patch(name, table) for name, table in tables.members().items()}
         entries = np.concatenate([np.zeros(0, records.ENTRY), *self._journal])
         self._journal.clear()
         old, self._tables = self._tables, tables
         changed = {name: patch for name, patch in patches.items() if patch}
-        return TableUpdate(
-            changed, entries.view(np.int64), old is None or old.masks is not tables.masks
-        )
+        voids_expansions = old is None or old.masks is not tables.masks
+        if changed or len(entries) or voids_expansions:
+            return TableUpdate(changed, entries.view(np.int64), voids_expansions)
+        return None
 
     def _patch(self, name: str, table: Array) -> Patch | None:
         if name == "memo" or (name in _SENT_ONCE and name in self._sent):

@@ -8,6 +8,7 @@ from checker.explorer.backend import ExploredGraph, SearchTask
 from checker.explorer.checkpoint.contents import SavedSearch
 from checker.explorer.checkpoint.states import CheckpointedStore, Frontier
 from checker.explorer.compiled import records
+from checker.explorer.compiled.jit import Array
 from checker.explorer.kernel_search import SLICE, KernelSearch
 from checker.explorer.store.buffers import Totals, Worst
 from checker.semantics.states import State
@@ -117,14 +118,14 @@ class LocalSearch(KernelSearch):
                 size = min(size, _WHILE_FILLING * driver.buffers.threads)
             if driver.buffers.threads == 1 or (head == stop and not len(waiting)):
                 driver.fill()
-                waiting, deferred = np.concatenate([waiting, deferred]), _NONE
+                waiting, deferred = _joined(waiting, deferred), _NONE
             again, end = waiting[:size], min(head + max(size - len(waiting), 0), stop)
             work, started = len(again) + end - head, time.monotonic()
             (left, *missed), head = driver.visit(again, head, end)
-            waiting = np.concatenate([left, waiting[size:], deferred])
-            deferred = np.concatenate(missed)
+            waiting = _joined(left, waiting[size:], deferred)
+            deferred = _joined(*missed)
             if self.task.checkpoints and not self._has_lost_states():
-                unvisited = Frontier(depth, head, stop, np.concatenate([waiting, deferred]))
+                unvisited = Frontier(depth, head, stop, _joined(waiting, deferred))
                 self.resume_points = [self._store.resume_point(unvisited)]
             if work >= self._chunk:
                 self._adapt_chunk(started)
@@ -150,3 +151,9 @@ class LocalSearch(KernelSearch):
                 self._unfinished = self.driver.buffers.all[0].batch["parent"][:1].copy()
             if records.NO_PARENT not in self._unfinished:  # or the initial states did not all fit
                 self.resume_points = [self._store.resume_point(Frontier(0, 0, 0, self._unfinished))]
+
+
+def _joined(*states: Array) -> Array:
+    """A new array of all these states. A long and narrow search needs many that are empty."""
+    some = list(filter(len, states))
+    return np.concatenate(some) if some else _NONE

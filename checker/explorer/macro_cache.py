@@ -36,8 +36,8 @@ from checker.semantics.steps import DROP, LOSS, Label, LabelledEffect, Steps, la
 
 _LONGEST_CHANNEL = 250  # on a network that keeps copies, where pure sends might never end
 # A macro step costs a few times a plain one. So from this many states on, some rule must have
-# applied in this share of them.
-_TRIAL, _LEAST_USE = 100_000, 0.02
+# applied in this share of them, unless the states are too few for each evaluation to matter.
+_TRIAL, _LEAST_USE, _KERNEL_BOUND = 100_000, 0.02, 2
 _SHORT_TRIAL = 5_000  # states, where the evaluations of steps take most of the time
 _NO_USE = "the rules saved too little on this spec to repay their cost"
 FEWEST_TWINS = 4  # pairs; with fewer, trying every order of their messages costs less
@@ -131,7 +131,8 @@ class MacroCache(TracingCache):
         rules.note_coverage(fired, self._takers(each for each, _ in self._dropped), is_last)
         if not is_last and is_first and Rule.DEAD_FIELDS in rules.on:
             rules.dead_fields.guess(rules.found.visible)
-        if not is_last and statistics.states >= _TRIAL and not self._pays(statistics):
+        is_on_trial = statistics.states >= max(_TRIAL, _KERNEL_BOUND * self.evaluations)
+        if not is_last and is_on_trial and not self._pays(statistics):
             rules.withdraw(_NO_USE)
 
     def _may_trace_steps(self, statistics: SearchStatistics) -> bool:

@@ -4,14 +4,18 @@ Each step and each property has a decision tree that branches on the slots that 
 branch of the code that reads something new gets a subtree of its own, so no entry is ever revised.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from checker.explorer.compiled import records
 from checker.explorer.compiled.jit import Array
+from checker.explorer.compiled.kernel import NO_TABLES
 from checker.explorer.reductions.select import Reductions
 from checker.explorer.reductions.signatures import Signatures
 from checker.explorer.tables.arrays import Memo, Rows
@@ -78,6 +82,8 @@ class TransitionCache:
         self._signatures = Signatures(steps.system, self.codes, reductions.symmetry.roles, compared)
         self._labels = {label: index for index, label in enumerate(steps.labels)}
         self.memo = Memo()
+        self._tables = NO_TABLES
+        self._arrays = tuple(NO_TABLES.members().values())
         self._branches: dict[int, _Branch] = {}
         self._branch_rows = Rows(records.BRANCH)
         self._repointed: dict[int, SlotRead] = {}
@@ -111,7 +117,7 @@ class TransitionCache:
         while self._repointed:
             root, read = self._repointed.popitem()
             branches[root] = read
-        return records.Tables(
+        arrays = (
             layout.slots,
             branches,
             self.codes.views,
@@ -128,6 +134,15 @@ class TransitionCache:
             self._signatures.permuted(),
             self._signatures.role_ends,
         )
+        if not all(map(operator.is_, arrays, self._arrays)):  # a new one has to be marshalled
+            self._arrays, self._tables = arrays, records.Tables(*arrays)
+        return self._tables
+
+    def trimmed(self, tables: records.Tables) -> records.Tables:
+        """The tables without their spare rows."""
+        rows = {"branches": self._branch_rows, "offers": self._offers, "moves": self.moves}
+        rows |= {"operations": self._operations, "mentions": self._signatures.mentions}
+        return replace(tables, **{x: getattr(tables, x)[: each.count] for x, each in rows.items()})
 
     def fill(self, branch: int, value: int, row: list[int], row_before: list[int]) -> None:
         """Adds the entry that the kernel missed, unless an earlier miss has just added it."""
@@ -300,7 +315,8 @@ class TransitionCache:
     def _add_channels(self) -> None:
         """Adds each channel that has come into use to the transition group of its receiver."""
         codes, loss = self.codes, self.codes.budget_slot(FAULT_BUDGETS.index("loss"))
-        for (sender, to), slot in list(codes.channels.items())[self._channels :]:
+        new = islice(reversed(codes.channels.items()), len(codes.channels) - self._channels)
+        for (sender, to), slot in list(new)[::-1]:
             node, touched = codes.component_slot(to), self._touched.setdefault((sender, to), set())
             number = 0 if sender == to else self._signatures.number(self._system.ids[sender]) + 1
             row = slot, self._list_root(slot, partial(self._offer, (sender, to))), 0, node, number

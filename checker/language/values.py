@@ -12,7 +12,7 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import Enum, Flag
 from functools import cached_property, lru_cache, partial
-from itertools import repeat
+from itertools import chain, repeat
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -187,18 +187,26 @@ def treat_as(ours: type, base: type, convert: Callable[[Any], Any] | None = None
     _codecs[ours] = codec._replace(freeze=lambda x: freeze(convert(x))) if convert else codec
 
 
+def _freeze_all(items: Iterable[Any]) -> list[Frozen]:
+    return [item if type(item) in _atoms else freeze(item) for item in items]
+
+
+def _thaw_all(items: Iterable[Frozen], containers: Containers) -> list[Any]:
+    return [_codecs[x[0]].thaw(x, containers) if type(x) is tuple else x for x in items]
+
+
 def _sequence(kind: type, build: Callable[[list[Any]], Any]) -> _Coder:
     return _Coder(
-        lambda value: (kind, *map(freeze, value)),
-        lambda frozen, containers: build([thaw(item, containers) for item in frozen[1:]]),
+        lambda value: (kind, *_freeze_all(value)),
+        lambda frozen, containers: build(_thaw_all(frozen[1:], containers)),
     )
 
 
 def _set(kind: type, pick: Callable[[Containers], Callable[[Iterable[Any]], Any]]) -> _Coder:
     members = kind.__iter__  # type: ignore[attr-defined]  # not a subclass's own order
     return _Coder(
-        lambda value: (kind, frozenset(map(freeze, members(value)))),
-        lambda frozen, containers: pick(containers)([thaw(item, containers) for item in frozen[1]]),
+        lambda value: (kind, frozenset(_freeze_all(members(value)))),
+        lambda frozen, containers: pick(containers)(_thaw_all(frozen[1], containers)),
     )
 
 
@@ -206,7 +214,7 @@ def _pairs(mapping: dict[Any, Any]) -> list[Frozen]:
     global _last_dict
     if len(mapping) > 1:
         _last_dict = object()
-    return [freeze(item) for pair in mapping.items() for item in pair]
+    return _freeze_all(chain.from_iterable(mapping.items()))
 
 
 @lru_cache(maxsize=4_096)
@@ -299,7 +307,7 @@ def _dataclass(kind: type) -> _Coder:
 
 
 def _named_tuple(kind: Any) -> _Coder:
-    codec = _sequence(kind, kind._make)
+    codec = _sequence(kind, partial(tuple.__new__, kind))
 
     def freeze_items(value: Any) -> Frozen:
         _extra_attributes(value, kind._fields)

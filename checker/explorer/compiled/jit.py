@@ -9,8 +9,9 @@ import dataclasses
 import operator
 import threading
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -65,13 +66,13 @@ class Arguments:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
-    def _marshalled(self) -> "tuple[array[int], list[Any]]":
-        members = self.members().values()
-        return array("q", _words(members)), list(map(_kind, members))
+    def _marshalled(self) -> tuple[Sequence[int], Any]:
+        words, kinds = zip(*map(_marshal, self.members().values()), strict=True)
+        return array("q", chain.from_iterable(words)), kinds
 
     @cached_property
     def _interpreted(self) -> Any:
-        return dataclasses.replace(self, **{x: _as_python(y) for x, y in self.members().items()})
+        return dataclasses.replace(self, **{x: as_python(y) for x, y in self.members().items()})
 
 
 class Entry:
@@ -79,37 +80,37 @@ class Entry:
 
     def __init__(self, function: Callable[..., Any], samples: tuple[Any, ...]) -> None:
         self.function, self.samples, self.name = function, samples, f"kernel_{function.__name__}"
-        self._kinds = list(map(_kind, samples))
+        self._kinds = [_marshal(each)[1] for each in samples]
         self._native: Callable[[int], int] | None = None
         ENTRIES.append(self)
 
     def __call__(self, *arguments: Any) -> Any:
-        if list(map(_kind, arguments)) != self._kinds:  # which machine code would misread
+        words, kinds = array("q"), []
+        for each in arguments:
+            own, kind = _marshal(each)
+            words.extend(own)
+            kinds.append(kind)
+        if kinds != self._kinds:  # which machine code would misread
             raise TypeError(f"{self.name} was given an array of another type")
         if self._native is None:
             with _interpreting:
                 self._native = loading.machine_code(self.name)
                 if self._native is None:
-                    return self.function(*map(_as_python, arguments))
-        words = array("q")
-        for each in arguments:
-            words.extend(each._marshalled[0] if isinstance(each, Arguments) else _words([each]))
+                    return self.function(*map(as_python, arguments))
         return self._native(words.buffer_info()[0])
 
 
-def _kind(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.c_contiguous
-    return value._marshalled[1] if isinstance(value, Arguments) else None
+def _marshal(value: Any) -> tuple[Sequence[int], Any]:
+    """The words that stand for a value in a call, and its type. An array is its address and shape."""
+    if isinstance(value, Arguments):
+        return value._marshalled
+    if not isinstance(value, np.ndarray):
+        return [value], None
+    address = value.ctypes.data if value.size else 0
+    return [address, *value.shape], (value.dtype, value.ndim, value.flags.c_contiguous)
 
 
-def _words(values: Any) -> Iterator[int]:
-    """The words that stand for some values in a call: an array is its address and its shape."""
-    for value in values:
-        yield from (value.ctypes.data, *value.shape) if isinstance(value, np.ndarray) else (value,)
-
-
-def _as_python(value: Any) -> Any:
+def as_python(value: Any) -> Any:
     """A view of an array whose items are Python's integers. NumPy's own would overflow."""
     if isinstance(value, np.ndarray):
         return _array_type(value.dtype, value.shape).from_address(value.ctypes.data)

@@ -27,6 +27,7 @@ _PAUSE = 0.1  # seconds between two looks at the cache
 _DIGEST = hashlib.sha256().digest_size
 # Numba's calling convention: where to put the result and an exception, and then the argument.
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+_RESULTS = ctypes.c_int64 * 2
 
 
 def target_machine() -> Any:
@@ -158,7 +159,7 @@ def _import_path() -> str:
 
 
 def _call(function: Any, arguments: int) -> int:
-    results = (ctypes.c_int64 * 2)()
+    results = _RESULTS()
     if function(results, ctypes.addressof(results) + 8, arguments):
         raise IndexError("the kernel went out of bounds")  # only a build with checks raises
     return int(results[0])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from checker.explorer.compiled import records
-from checker.explorer.compiled.jit import Array
+from checker.explorer.compiled.jit import Array, as_python
 from checker.explorer.compiled.pages import zeros
 from checker.explorer.tables.layout import Layout
 from checker.limits.watchdog import Watchdog
@@ -62,6 +62,7 @@ class ThreadBuffers:
         self, labels: int, step_groups: int, watchdog: Watchdog, shards: int, rules: int
     ) -> None:
         self.all: list[records.Scratch] = []
+        self._counters: list[Any] = []  # those of each, as records that are quick to read
         self.threads = 1  # that `fit` provides for
         self._labels, self._step_groups, self._watchdog = labels, step_groups, watchdog
         self._shards, self._is_reduced = shards, rules != 0
@@ -70,7 +71,7 @@ class ThreadBuffers:
 
     def fit(self, layout: Layout) -> int:
         """Sizes the buffers for a layout, and returns the most successors that they can hold."""
-        if any(each.counters[0]["is_too_small"] for each in self.all):
+        if any([each.is_too_small for each in self._counters]):
             self._batch *= 2
         shape = self.threads, self._batch, layout.width, len(layout.slots)
         if shape != self._shape:
@@ -78,6 +79,7 @@ class ThreadBuffers:
             self._watchdog.reserve(each * self._batch * self.threads)
             old, self._shape = self.all, shape
             self.all = [self._new(*shape[1:]) for _ in range(self.threads)]
+            self._counters = [as_python(each.counters)[0] for each in self.all]
             for before, after in zip(old, self.all, strict=False):
                 after.counts[:], after.applied[:] = before.counts, before.applied
                 for name in _LASTING:
@@ -96,7 +98,7 @@ class ThreadBuffers:
             each.counters[0]["expansions_end"] = 0
 
     def total(self, name: str) -> int:
-        return sum(int(each.counters[0][name]) for each in self.all)
+        return sum([getattr(each, name) for each in self._counters])
 
     def totals(self) -> Totals:
         if not self.all:
@@ -119,27 +121,23 @@ class ThreadBuffers:
         return taken
 
     def worst(self) -> Worst:
-        counters = (each.counters[0] for each in self.all)
-        return min(Worst(int(x["worst"]), int(x["violating_state"])) for x in counters)
+        return Worst(*min([(each.worst, each.violating_state) for each in self._counters]))
 
     def take_deferred(self) -> list[Array]:
-        taken = [each.deferred[: each.counters[0]["deferred"]] for each in self.all]
-        for each in self.all:
-            each.counters[0]["deferred"] = 0
+        taken = [x.deferred[: y.deferred] for x, y in zip(self.all, self._counters, strict=True)]
+        for each in self._counters:
+            each.deferred = 0
         return taken
 
     def take_misses(self, layout: Layout) -> list[Miss]:
         misses: list[Miss] = []
-        for each in self.all:
-            if count := int(each.counters[0]["missed"]):
-                each.counters[0]["missed"] = 0
-                each.counters[0]["round"] += 1
+        for each, counters in zip(self.all, self._counters, strict=True):
+            if count := counters.missed:
+                counters.missed, counters.round = 0, counters.round + 1
                 each.recent.fill(0)
-                rows = layout.unpack(each.miss_words[: 2 * count * layout.width])
-                keys = each.misses[:count]
-                misses += map(
-                    Miss, keys["branch"].tolist(), keys["value"].tolist(), rows[::2], rows[1::2]
-                )
+                rows = _rows_of(each.miss_words[: 2 * count * layout.width], layout)
+                keys = each.misses[:count].tolist()
+                misses += [Miss(*key, *rows[2 * at : 2 * at + 2]) for at, key in enumerate(keys)]
         return misses
 
     def _new(self, batch: int, width: int, slots: int) -> records.Scratch:
@@ -180,6 +178,14 @@ class ThreadBuffers:
         scratch.counters[0]["worst"] = records.NO_VIOLATION
         scratch.counters[0]["passed_mask"], scratch.counters[0]["round"] = places - 1, 1
         return scratch
+
+
+def _rows_of(words: Array, layout: Layout) -> list[list[int]]:
+    """Unpacks states. One that comes many times is unpacked once, since it may have many slots."""
+    states = words.view(f"V{8 * layout.width}").tolist()
+    distinct = list(dict.fromkeys(states))
+    rows = layout.unpack(np.frombuffer(b"".join(distinct), np.int64))
+    return list(map(dict(zip(distinct, rows, strict=True)).__getitem__, states))
 
 
 def _apart(size: int, kind: Any) -> Array:

@@ -18,6 +18,9 @@ class ThreadPool:
         self, jobs: Sequence[Callable[[], object]], meanwhile: Callable[[], None] | None = None
     ) -> None:
         """Runs the jobs. This thread does the first, after `meanwhile`, which may be slow."""
+        if len(jobs) == 1 and not meanwhile:
+            jobs[0]()
+            return
         started = threading.Semaphore(0)
 
         def start(job: Callable[[], object]) -> None:

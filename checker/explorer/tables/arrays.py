@@ -20,24 +20,24 @@ class Rows:
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self._array: Array = np.zeros(64, dtype)
         self._pending: list[tuple[int, ...]] = []
-        self._count = 1
+        self.count = 1
         self._heads: list[int] = []
         self._origins: list[Any] = []
 
     def add(self, *row: int) -> int:
         self._pending.append(row)
-        self._count += 1
-        return self._count - 1
+        self.count += 1
+        return self.count - 1
 
     def link(self, rows: Sequence[tuple[int, ...]], origin: Any = None) -> int:
         """Add rows as a list, through a last field `next`, and return its head."""
-        first = self._count
+        first = self.count
         if origin and rows:
             self._heads.append(first)
             self._origins.append(origin)
         self._pending += [(*row, after) for after, row in enumerate(rows[:-1], first + 1)]
         self._pending += [(*row, 0) for row in rows[-1:]]
-        self._count += len(rows)
+        self.count += len(rows)
         return first if rows else 0
 
     def origin(self, row: int) -> tuple[Any, int]:
@@ -46,13 +46,14 @@ class Rows:
         return self._origins[at], row - self._heads[at]
 
     def array(self) -> Array:
-        if self._count > len(self._array):
-            old, self._array = self._array, zeros(2 * self._count, self._array.dtype)
+        """The rows, and some spare ones. It stays the same array for as long as they last."""
+        if self.count > len(self._array):
+            old, self._array = self._array, zeros(2 * self.count, self._array.dtype)
             self._array[: len(old)] = old
         if self._pending:
-            self._array[self._count - len(self._pending) : self._count] = self._pending
+            self._array[self.count - len(self._pending) : self.count] = self._pending
             self._pending = []
-        return self._array[: self._count]
+        return self._array
 
 
 class Memo:
@@ -82,10 +83,12 @@ class Memo:
         return self.journal
 
     def array(self) -> Array:
-        entries = [(key, ~child) for key, child in self._fresh.items()]
-        if entries:
-            self._older, self._fresh = self._fresh, {}
-        return self.enter(np.array(entries, records.ENTRY))
+        if not self._fresh:
+            return self._array
+        self._older, self._fresh = self._fresh, {}
+        entries = np.empty(len(self._older), records.ENTRY)
+        entries["key"], entries["child"] = list(self._older), [~x for x in self._older.values()]
+        return self.enter(entries)
 
     def enter(self, entries: Array) -> Array:
         self._count += len(entries)

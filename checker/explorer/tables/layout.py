@@ -12,6 +12,9 @@ from checker.explorer.tables.interning import InterningTables
 
 _WORD = 64
 _WIDEST = 32
+# A state with many slots would be repacked for each of them. So once that has happened a few times,
+# it gets spare bits for each slot, and spare slots.
+_MANY_SLOTS, _FEW_REPACKS, _SPARE_BITS = 200, 4, 2
 
 
 class Layout:
@@ -23,6 +26,8 @@ class Layout:
         self.places = [(word, shift, mask) for word, shift, mask in places]
         self.slots: Array = np.array(self.places, SLOT)
         self.bits = [mask.bit_length() for _, _, mask in self.places]
+        self.repacks = 0  # that have led to it since it had many slots
+        self._columns = [self.slots[name].astype(np.int64) for name in ("word", "shift", "mask")]
 
     def signs(self) -> Array:
         """For each byte of a state and each of its values, the XOR of a number for each set bit.
@@ -53,8 +58,8 @@ class Layout:
         return np.array(packed, np.uint64).view(np.int64).ravel()
 
     def unpack(self, words: Array) -> list[list[int]]:
-        spread = words.reshape(-1, self.width)[:, self.slots["word"]]
-        rows: list[list[int]] = ((spread >> self.slots["shift"]) & self.slots["mask"]).tolist()
+        word, shift, mask = self._columns
+        rows: list[list[int]] = (words.reshape(-1, self.width).take(word, 1) >> shift & mask).tolist()
         return rows
 
 
@@ -78,19 +83,27 @@ def fitted(codes: InterningTables, old: Layout) -> Layout:
     if not codes.has_grown:
         return old
     codes.has_grown, needs = False, [slot.bits for slot in codes.slots]
-    if len(needs) == len(old.bits) and all(map(int.__le__, needs, old.bits)):
+    if len(needs) <= len(old.bits) and all(map(int.__le__, needs, old.bits)):
         return old
-    return layout_for(codes, old.width)
+    return layout_for(codes, old.width, old.repacks + (len(needs) > _MANY_SLOTS))
 
 
-def layout_for(codes: InterningTables, at_least: int) -> Layout:
+def layout_for(codes: InterningTables, at_least: int, repacks: int = 0) -> Layout:
+    needs = [slot.bits for slot in codes.slots]
     can_grow = [slot.can_grow and bool(slot.values) for slot in codes.slots]
-    return arrange([slot.bits for slot in codes.slots], can_grow, at_least)
+    if repacks > _FEW_REPACKS:
+        more = len(needs) // 4
+        needs, can_grow = needs + [0] * more, can_grow + [True] * more
+        needs = [min(x + _SPARE_BITS * y, _WIDEST) for x, y in zip(needs, can_grow, strict=True)]
+    layout = arrange(needs, can_grow, at_least)
+    layout.repacks = repacks
+    return layout
 
 
 def _share_spare(bits: list[int], members: list[int], growing: list[int]) -> None:
     spare = _WORD - sum(bits[slot] for slot in members)
     # The more bits a slot has needed so far, the likelier it is to need more.
+    growing = heapq.nlargest(spare, growing, key=lambda slot: (bits[slot], slot))
     bids = [((bits[x] + 4) / turn, x) for x in growing for turn in range(1, _WIDEST)]
     for _, slot in heapq.nlargest(spare, bids):
         bits[slot] = min(bits[slot] + 1, _WIDEST)
