@@ -1,18 +1,22 @@
 """Runners that audit every call, since reusing a result is sound only for pure code."""
 
+import contextlib
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from itertools import chain
+from typing import Any, ClassVar, TypeVar, cast
 
 from checker.audit.assumptions import Assumptions
 from checker.audit.call import AuditedCall
 from checker.audit.ghosts import GhostAudit
 from checker.audit.order.observation import DictSource
-from checker.audit.order.traversal import exactly
+from checker.audit.order.traversal import ATOMS, exactly
 from checker.audit.program import Program
 from checker.audit.purity.impure import BRANCH, PURE
 from checker.audit.reordering import AuditTarget, Difference, OrderAudit
+from checker.audit.scalar import ScalarMethods, is_scalar
 from checker.language.declare import SAFETY, MethodKind
 from checker.language.errors import SpecError
 from checker.language.ids import Id
@@ -20,12 +24,13 @@ from checker.language.network import FrozenEnvelope
 from checker.language.schema import Method
 from checker.language.spec import Node
 from checker.language.system import Property, System
-from checker.language.values import Frozen, without_order
+from checker.language.values import Frozen, admitted_classes, without_order
 from checker.semantics.call import Call
-from checker.semantics.reads import ReadCache, View
+from checker.semantics.reads import ReadCache, Recording, View
 from checker.semantics.runner import Effect, PropertyValue, Runner
 
 T = TypeVar("T")
+_MOST_EFFECTS = 200_000  # lists of them, so that reads which never repeat do not fill the memory
 _MUST_HOLD = (*SAFETY, MethodKind.PROPER_END)
 
 
@@ -58,6 +63,7 @@ class AuditedRunner(Runner):
         self._call: type[Call] = type("Call", (AuditedCall,), members)
         self._pinned: list[Any] = [type("Call", (_Pinned, x), {}) for x in (Call, self._call)]
         self._orders = OrderAudit(program.code, program.context, self.assumptions)
+        self._scalar, self._not_scalar = ScalarMethods(system, program), set[Method]()
         self.start_over()
 
     def start_over(self) -> None:
@@ -71,8 +77,11 @@ class AuditedRunner(Runner):
     def effects(
         self, view: View, method: Method, actor: Id | None, envelope: FrozenEnvelope | None = None
     ) -> list[Effect]:
-        run = partial(self._effects, view, method, actor, envelope)
-        effects = self._audit(method, run, _results, partial(_differ_in_dicts, view))
+        call = method, actor, envelope
+        effects = self._unaudited(view, method, envelope, lambda x: self._effects(x, *call, Call))
+        if effects is None:
+            run = partial(self._effects, view, *call)
+            effects = self._audit(method, run, _results, partial(_differ_in_dicts, view))
         if not self.assumptions.is_revised:
             self._ghosts.check(self._effects, view, method, actor, envelope, effects)
         return effects
@@ -103,8 +112,27 @@ class AuditedRunner(Runner):
         return effects if not program.take_in_findings() and is_clear else None
 
     def evaluate(self, prop: Property, view: View, before: View | None = None) -> PropertyValue:
-        run = partial(self._evaluate, prop, view, before)
-        return self._audit(prop.method, run, _value_key, lambda *_: False)
+        value = self._unaudited(
+            view, prop.method, None, lambda x: self._evaluate(prop, x, None, Call)
+        )
+        if value is None:
+            run = partial(self._evaluate, prop, view, before)
+            value = self._audit(prop.method, run, _value_key, lambda *_: False)
+        return value
+
+    def _unaudited(
+        self, view: View, method: Method, taken: FrozenEnvelope | None, run: Callable[[View], T]
+    ) -> T | None:
+        """The result of a call, if it turns out that no audit could fail on it."""
+        if method in self._not_scalar or not self._scalar.has(method, bool(self.assumptions.roles)):
+            return None
+        result = run(recording := Recording(view))
+        if all(
+            map(is_scalar, chain(recording.values.values(), taken.message[1:] if taken else ()))
+        ):
+            return result
+        self._not_scalar.add(method)  # so that it does not run three times again
+        return None
 
     def _audit(
         self,
@@ -198,23 +226,82 @@ class CachingRunner(AuditedRunner):
     # It keeps the values of so many evaluations of properties too, for a search that starts again.
     spare_values = 0
 
+    seconds = 0.0  # that the calls have taken which a worker could have made
+    _journal: list[Any] | None = None
+    _given: ReadCache[Any] | None = None
+
     def start_over(self) -> None:
         super().start_over()
-        self._known = ReadCache[list[Effect]]()
+        self._known = ReadCache[list[Effect]](_MOST_EFFECTS)
         self._values = ReadCache[PropertyValue]()
 
     def evaluate(self, prop: Property, view: View, before: View | None = None) -> PropertyValue:
-        if self.spare_values <= 0 or prop.method.kind is MethodKind.STEP_PROPERTY:
+        if prop.method.kind is MethodKind.STEP_PROPERTY:
             return super().evaluate(prop, view, before)
-        key = prop.method.function, prop.node
-        return self._values.result(key, view, partial(self._spend_value, prop))
+        key = id(prop.method), prop.node
+        run = partial(self._run, key, partial(super().evaluate, prop))
+        if self.spare_values <= 0:
+            return run(view)
+        return self._values.result(key, view, partial(self._spend_value, run))
 
-    def _spend_value(self, prop: Property, view: View) -> PropertyValue:
+    def _spend_value(self, run: Callable[[View], PropertyValue], view: View) -> PropertyValue:
         self.spare_values -= 1
-        return super().evaluate(prop, view)
+        return run(view)
 
     def effects(
         self, view: View, method: Method, actor: Id | None, envelope: FrozenEnvelope | None = None
     ) -> list[Effect]:
+        key = method.name, actor, envelope
         run = partial(super().effects, method=method, actor=actor, envelope=envelope)
-        return self._known.result((method.name, actor, envelope), view, run)
+        return self._known.result(key, view, partial(self._run, key, run))
+
+    @contextlib.contextmanager
+    def journal(self) -> Iterator[list[Any]]:
+        """Collects new results for another process. There are none if an audit has found anything."""
+        self._journal = results = list[Any]()
+        before = self._findings()
+        yield results
+        self.program.outside.compare()
+        if self._findings() != before or self.proxies.cached:
+            results.clear()
+
+    @contextlib.contextmanager
+    def knowing(self, results: Iterable[Any]) -> Iterator[None]:
+        """Uses the results of a journal for a while."""
+        self._given = ReadCache[Any]()
+        for each in results:
+            self._given.add(*each)
+        try:
+            yield
+        finally:
+            self._given = None
+
+    def _run(self, key: Hashable, run: Callable[[View], T], view: View) -> T:
+        if self._given is not None:
+            return cast(T, self._given.result(key, view, run))
+        if self._journal is not None:
+            result = run(recording := Recording(view))
+            if _is_plain_data(result):
+                self._journal.append((key, recording.values, result))
+            return result
+        started = time.perf_counter()
+        result = run(view)
+        self.seconds += time.perf_counter() - started
+        return result
+
+    def _findings(self) -> Any:
+        assumptions, program = self.assumptions, self.program
+        code = (
+            len(program.call_graph.functions),
+            len(program.call_graph.classes),
+            admitted_classes(),
+        )
+        watched = len(program.outside.ids), len(program.context.pure_results)
+        return assumptions.saved(), len(assumptions.roles), assumptions.is_revised, code, watched
+
+
+def _is_plain_data(result: Any) -> bool:
+    """Whether the result of a step or a property has no error, and no choice of an object."""
+    if type(result) is not list:
+        return not isinstance(result, SpecError)
+    return not any(x.error or not ATOMS.issuperset(map(type, x.choices)) for x in result)

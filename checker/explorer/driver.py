@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import starmap
+from typing import cast
 
 import numpy as np
 
+from checker.audit.runner import CachingRunner
 from checker.explorer.backend import SearchTask
 from checker.explorer.compiled import kernel, records
 from checker.explorer.compiled.jit import Array
@@ -16,6 +18,7 @@ from checker.explorer.store.thread_pool import ThreadPool
 from checker.explorer.tables.layout import fitted, layout_for
 from checker.explorer.tracing_cache import TracingCache
 from checker.explorer.transition_cache import TransitionCache
+from checker.explorer.workers import Workers
 from checker.runs.replay import mismatch
 from checker.semantics.states import State
 
@@ -44,6 +47,7 @@ class KernelDriver:
             self.cache = TracingCache(*arguments)
         self.codes, rules = self.cache.codes, self.cache.rules
         self.pool = ThreadPool(options.threads)
+        self.workers = Workers(cast(CachingRunner, steps.runner), self.pool.size, self._answer)
         self.buffers = ThreadBuffers(len(steps.labels), len(steps.groups), watchdog, 0, rules)
         shape = StoreShape(
             first_budget=self.codes.budget_slot(0),
@@ -137,11 +141,14 @@ class KernelDriver:
     def fill(self, others: Sequence[Miss] = ()) -> None:
         """Answers its own kernel's misses, and those of workers that have the same tables."""
         misses, self._misses = [*self._misses, *others], []
-        for miss in misses:
-            self._watchdog.poll()
+        if misses:
             self._tables = None
-            self.cache.fill(*miss)
-            self._reductions.expect_sound()
+            self.workers.answer(misses)
+
+    def _answer(self, miss: Miss) -> None:
+        self._watchdog.poll()
+        self.cache.fill(*miss)
+        self._reductions.expect_sound()
 
     def widen(self, width: int) -> None:
         """Repacks the states, so that from now on each has at least so many words."""

@@ -181,6 +181,11 @@ def admit(kind: type) -> None:
         _register(kind)
 
 
+def admitted_classes() -> int:
+    """How many classes this process knows how to freeze."""
+    return len(_atoms) + len(_codecs)
+
+
 def treat_as(ours: type, base: type, convert: Callable[[Any], Any] | None = None) -> None:
     """Freeze instances of one of our own classes like those of a base, once they are converted."""
     codec = _codecs[base]

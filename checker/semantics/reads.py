@@ -4,9 +4,10 @@ A pure call that reads the same values does the same. So a result holds for ever
 on what the call read, which is usually a small part of it.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 
 from checker.language.network import FrozenEnvelope
 from checker.language.values import Frozen
@@ -121,6 +122,13 @@ class ReadCache(Generic[T]):
         if self._size >= self._capacity:
             self._trees, self._given_up, self._size = {}, set(), 0
         return result
+
+    def add(self, key: Hashable, values: dict[Any, Any], result: T) -> None:
+        """Adds a result with what it read, unless the tree asks for something that it did not."""
+        recording = Recording(cast(View, None))
+        recording.values = values
+        with contextlib.suppress(AttributeError):
+            self._store(key, recording, result)
 
     def _store(self, key: Hashable, recording: Recording, result: T) -> None:
         """Follows the tree as far as it goes, and adds a node for each read that it lacks."""

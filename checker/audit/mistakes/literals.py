@@ -27,6 +27,10 @@ class Literals:
             return None
         return next(self._problems(hint, thaw(frozen)), None)
 
+    def are_in(self, cls: type) -> bool:
+        """Whether any field of a class has a `Literal` in its type."""
+        return bool(self._of(cls))
+
     def excludes(self, cls: type, name: str, path: PartPath, constant: Any) -> str | None:
         """Lists the values that a part of a field can have, if the constant is not among them."""
         hint = self._of(cls).get(name)

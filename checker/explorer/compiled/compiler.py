@@ -4,11 +4,11 @@ Each function of the kernel gets a compiled twin, whose globals name the twins o
 functions themselves stay plain Python.
 """
 
-import collections
+import os
+import shutil
 import sys
-from collections.abc import Iterator
-from functools import cache, partial
-from itertools import count
+import threading
+from functools import partial
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
@@ -16,11 +16,10 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from checker.explorer.compiled import jit, kernel, loading, scc
+from checker.explorer.compiled.arguments import WORD, emit_values, numba_type
 from checker.explorer.compiled.intrinsics import INTRINSICS, YIELD
 from checker.files import replace_atomically
 
@@ -29,16 +28,15 @@ _njit: Any = partial(
     numba.njit, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy"
 )
 _MODULES = kernel, scc  # whose entries are compiled
-_WORD = ir.IntType(64)
 
 
 def twins() -> dict[Any, Any]:
     """What compiled code calls in place of each function that the kernel calls."""
     made: dict[Any, Any] = {jit.u64: np.uint64, jit.i64: np.int64, **INTRINSICS}
     scopes = {id(each.__globals__): dict(each.__globals__) for each in jit.FUNCTIONS}
-    for function, is_inlined in jit.FUNCTIONS.items():
+    for function in jit.FUNCTIONS:
         twin = FunctionType(function.__code__, scopes[id(function.__globals__)])
-        made[function] = _njit(forceinline=is_inlined)(twin)
+        made[function] = _njit(twin)
     for scope in scopes.values():
         for name, value in scope.items():
             if isinstance(value, FunctionType | BuiltinFunctionType):
@@ -51,15 +49,32 @@ def machine_code() -> bytes:
     made, whole = twins(), llvm.parse_assembly("")
     for entry in jit.ENTRIES:
         whole.link_in(_module(entry, made[entry.function]))
+    outlined = (made[function] for function, is_inlined in jit.FUNCTIONS.items() if not is_inlined)
+    machine = loading.target_machine()
+    _optimise(
+        whole, machine, {x.fndesc.mangled_name for y in outlined for x in y.overloads.values()}
+    )
     outside = {each.name for each in whole.functions if each.is_declaration} - {YIELD}
     assert all(name.startswith("llvm.") for name in outside), f"the kernel calls {outside}"
-    code: bytes = loading.target_machine().emit_object(whole)
+    code: bytes = machine.emit_object(whole)
     return code
 
 
+def _optimise(module: Any, machine: Any, outlined: set[str]) -> None:
+    """Inlines all the other functions into these, and then optimises what is left."""
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    entries = {each.name for each in jit.ENTRIES}
+    for each in module.functions:
+        if not each.is_declaration and each.name not in entries:
+            each.linkage = "internal"
+            each.add_function_attribute("noinline" if each.name in outlined else "alwaysinline")
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
+
+
 def _module(entry: jit.Entry, function: Any) -> Any:
-    """An LLVM module with a function that reads the entry's arguments at an address, and runs it."""
-    kinds = numba.types.Tuple(list(map(_numba_type, entry.samples)))
+    """An LLVM module with a function that runs the entry on the arguments at an address."""
+    kinds = numba.types.Tuple(list(map(numba_type, entry.samples)))
 
     @intrinsic  # type: ignore[untyped-decorator]
     def arguments_at(_: Any, address: Any) -> Any:
@@ -72,39 +87,9 @@ def _module(entry: jit.Entry, function: Any) -> Any:
     return module
 
 
-def _numba_type(sample: Any) -> Any:
-    if not isinstance(sample, jit.Arguments):
-        return numba.typeof(sample)
-    members = sample.members()
-    return numba.typeof(_named_tuple(type(sample).__name__, *members)(**members))
-
-
-@cache
-def _named_tuple(name: str, *fields: str) -> Any:
-    return collections.namedtuple(name, fields)
-
-
 def _emit_arguments(kinds: Any, context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-    """Builds the arguments from the words that `jit.py` has written for them."""
-    first = builder.inttoptr(arguments[0], _WORD.as_pointer())
-    words = (builder.load(builder.gep(first, [_WORD(at)])) for at in count())
-    return _emit_value(context, builder, kinds, words)
-
-
-def _emit_value(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
-    if isinstance(kind, numba.types.BaseTuple):
-        members = [_emit_value(context, builder, each, words) for each in kind]
-        return context.make_tuple(builder, kind, members)
-    if not isinstance(kind, numba.types.Array):
-        return context.cast(builder, next(words), numba.int64, kind)
-    made, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
-    data, shape = builder.inttoptr(next(words), made.data.type), []
-    strides = [size := _WORD(context.get_abi_sizeof(item))]
-    shape += [next(words) for _ in range(kind.ndim)]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    populate_array(made, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
-    return made._getvalue()
+    first = builder.inttoptr(arguments[0], WORD.as_pointer())
+    return context.make_tuple(builder, kinds, list(emit_values(context, builder, kinds, first)))
 
 
 def main(path: Path) -> None:
@@ -115,5 +100,14 @@ def main(path: Path) -> None:
             replace_atomically(path, path.with_suffix(".part"), [loading.sealed(machine_code())])
 
 
+def _end_with_parent(folder: Path) -> None:
+    """Gives up once the only process that could use the code has ended, and so closed the pipe."""
+    os.read(0, 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
 if __name__ == "__main__":
+    if "--private" in sys.argv:
+        threading.Thread(target=_end_with_parent, args=[Path.cwd()], daemon=True).start()
     main(Path(sys.argv[1]))

@@ -36,7 +36,7 @@ def _instruction(function: Any, result: Any, emit: Any) -> Any:
 def _emit_prefetch(builder: Any, address: Any) -> Any:
     shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
     call = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
-    builder.call(call, [builder.bitcast(address, cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)])
+    builder.call(call, [builder.bitcast(address, cgutils.voidptr_t), _I32(0), _I32(0), _I32(1)])
     return _I32(0)
 
 

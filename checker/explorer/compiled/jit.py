@@ -30,7 +30,7 @@ ENTRIES: list["Entry"] = []
 _interpreting = threading.Lock()
 
 
-# These give a number its machine type, and as Python they leave it as it is. An index without a sign
+# These give a number its machine type, and as Python they leave it as it is. An unsigned index
 # spares the test for a negative one.
 u64: Any = operator.index
 i64: Any = operator.pos
@@ -67,8 +67,11 @@ class Arguments:
 
     @cached_property
     def _marshalled(self) -> tuple[Sequence[int], Any]:
+        """One word, the address of the words of its members; and their types."""
         words, kinds = zip(*map(_marshal, self.members().values()), strict=True)
-        return array("q", chain.from_iterable(words)), kinds
+        # Two threads may be here at once, and the words that either is given must stay.
+        kept = vars(self).setdefault("_words", array("q", chain.from_iterable(words)))
+        return [kept.buffer_info()[0]], kinds
 
     @cached_property
     def _interpreted(self) -> Any:
@@ -101,7 +104,7 @@ class Entry:
 
 
 def _marshal(value: Any) -> tuple[Sequence[int], Any]:
-    """The words that stand for a value in a call, and its type. An array is its address and shape."""
+    """The words for a value in a call, and its type. An array is its address and its shape."""
     if isinstance(value, Arguments):
         return value._marshalled
     if not isinstance(value, np.ndarray):

@@ -210,7 +210,7 @@ def _expand(tables: Tables, store: Store, scratch: Scratch, state: int, is_first
         counters.batched = first
         return is_known
     for index in range(first, counters.batched):
-        enqueue(store, scratch, index, state, store.cursor[0].shards != 0)
+        enqueue(store, scratch, index, state, len(store.signs) != 0)
     if len(store.spans):
         _record_edges(tables, store, scratch, state, first)
     if is_first and is_reduced:
@@ -300,6 +300,18 @@ def take_in(store: Store, scratch: Scratch, rows: Array, is_mixed: bool) -> int:
 @entry(NO_TABLES, _STORE, _SCRATCH, _STATES)
 def visit_states(tables: Tables, store: Store, scratch: Scratch, again: Array) -> None:
     """Take portions of the job until it is done, or until Python must act. Any thread may."""
+    # Each branch gets its own copy of the machine code, without the cases that it rules out.
+    is_plain = not (len(store.spans) or len(store.depths) or len(store.signs))
+    if is_plain and store.width == 1:  # noqa: SIM114
+        _visit_portions(tables, store, scratch, again)
+    elif is_plain and store.width == 2:
+        _visit_portions(tables, store, scratch, again)
+    else:
+        _visit_portions(tables, store, scratch, again)
+
+
+@inlined
+def _visit_portions(tables: Tables, store: Store, scratch: Scratch, again: Array) -> None:
     counters, cursor = scratch.counters[0], store.cursor[0]
     size, has_room = len(again) + cursor.stop - cursor.head, is_roomy(store)
     while has_room and counters.missed < len(scratch.misses) and not counters.is_too_small:
@@ -311,7 +323,7 @@ def visit_states(tables: Tables, store: Store, scratch: Scratch, again: Array) -
                 scratch.deferred[counters.deferred] = state
                 counters.deferred += 1
             is_due = counters.batched >= BATCH or at == last
-            if is_due and cursor.shards:
+            if is_due and len(store.signs):
                 export(store, scratch)
             if is_due:
                 flush(store, scratch)
@@ -366,7 +378,7 @@ def rehash(store: Store, start: int, stop: int) -> None:
         while True:
             offset = scan_lanes(store.buckets, at, 0, 0)
             if offset == LANES:
-                at = at + u64(LANES) if at + LANES < len(store.buckets) else u64(0)
+                at = at + u64(LANES) if i64(at) + LANES < len(store.buckets) else u64(0)
             elif compare_and_swap(store.buckets, at + offset, 0, bucket):
                 break
 

@@ -4,7 +4,6 @@ That process outlives this one, so its work is never lost. The code does not dep
 Numba, so every environment on a machine shares one file, and loading it is quick.
 """
 
-import atexit
 import ctypes
 import hashlib
 import math
@@ -24,6 +23,8 @@ import platformdirs
 
 CACHE_VARIABLE = "CHECKER_CACHE_DIR"
 _PAUSE = 0.1  # seconds between two looks at the cache
+# Numba would optimise each function again in each of its callers. The compiler does so once.
+_FOR_NUMBA = {"NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0"}
 _DIGEST = hashlib.sha256().digest_size
 # Numba's calling convention: where to put the result and an exception, and then the argument.
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
@@ -85,6 +86,7 @@ class Kernel:
         self._engine: Any = None
         self._compiler: subprocess.Popen[bytes] | None = None
         self._next_look = 0.0
+        self._is_private = False  # the file is in a temporary folder of this process
         self._lock = threading.Lock()
 
     def is_ready(self) -> bool:
@@ -110,6 +112,8 @@ class Kernel:
         has_ended = self._compiler is not None and self._compiler.poll() is not None
         if code := stored_code(self.path):
             self._load(code)
+            if self._is_private:
+                shutil.rmtree(self.path.parent, ignore_errors=True)
         elif has_ended:
             self.failure = f"the search kernel did not compile; see {self.path.with_suffix('.log')}"
         elif self._compiler is None:
@@ -138,14 +142,15 @@ class Kernel:
         except Timeout:
             return
         except OSError:  # there is no cache to write to, so the code serves this process alone
-            self.path = Path(folder := tempfile.mkdtemp(), self.path.name)
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            self.path = Path(tempfile.mkdtemp(), self.path.name)
+            self._is_private = True
+        command = [sys.executable, "-P", "-m", f"{__package__}.compiler", str(self.path)]
         with self.path.with_suffix(".log").open("wb") as log:
             self._compiler = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.compiler", self.path],
-                env={**os.environ, "PYTHONPATH": _import_path(), "NUMBA_DISABLE_JIT": "0"},
+                command + ["--private"] * self._is_private,
+                env={**os.environ, "PYTHONPATH": _import_path(), **_FOR_NUMBA},
                 cwd=self.path.parent,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if self._is_private else subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,  # so that Ctrl-C does not reach it

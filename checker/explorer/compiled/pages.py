@@ -33,6 +33,7 @@ def resized(array: Array, size: int) -> Array:
             pages = mmap.mmap(-1, size * array.itemsize, mmap.MAP_PRIVATE)
             with contextlib.suppress(OSError):  # a system without huge pages
                 pages.madvise(mmap.MADV_HUGEPAGE)
+            pages.madvise(mmap.MADV_DONTFORK)  # or each write would copy a page while a worker runs
         else:
             pages.resize(size * array.itemsize)
     except OSError:

@@ -11,10 +11,11 @@ _answer_of = inlined(leaf)  # it is its own inverse, and keeps MISSING as it is
 @inlined
 def find_entry(memo: Array, key: int) -> Record:
     """The entry that has this key, or the free one that would."""
-    at = place_in(memo, key)
+    # Values that are met together have neighbouring numbers, so four of them share a cache line.
+    at = place_in(memo, key >> 2) ^ u64(key & 3)
     found = memo[at]
     while found.key != key and found.key != 0:
-        at = at + u64(1) & u64(len(memo) - 1)
+        at = at + u64(5) & u64(len(memo) - 1)
         found = memo[at]
     return found
 

@@ -39,7 +39,7 @@ def _probe(store: Store, at: Any, tag: Any) -> Any:
         at += offset
         if offset < LANES:
             return at
-        at = at if at < len(store.buckets) else u64(0)
+        at = at if at < u64(len(store.buckets)) else u64(0)
 
 
 @inlined
@@ -59,7 +59,7 @@ def _intern(store: Store, scratch: Scratch, index: int, count: int) -> int:
             state = _state_in(store, at)
             if same_state(store.words, state * width, scratch.batch_words, index * width, width):
                 return state
-        at = at + u64(1) if at + 1 < len(store.buckets) else u64(0)
+        at = at + u64(1) if at + u64(1) < u64(len(store.buckets)) else u64(0)
     if count >= store.cursor[0].limit:
         return MISSING
     copy_state(scratch.batch_words, index * width, store.words, count * width, width)

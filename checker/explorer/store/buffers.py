@@ -13,8 +13,8 @@ from checker.limits.watchdog import Watchdog
 
 _MISSES = 1024
 _DEFERRED = 1 << 14
-_EXPANSIONS, _PLACES = 1 << 15, 1 << 14  # words, and slots that lead to them
-_MACRO_SCALE = 32  # macro steps cost much more to work out again, so more of them are kept
+_EXPANSIONS, _PLACES = 1 << 18, 1 << 16  # words, and slots that lead to them
+_MACRO_SCALE = 4  # macro steps cost much more to work out again, so more of them are kept
 _REACHED = 16  # rows for each place in the batch
 _OUTBOX, _PASSED = 1 << 20, 1 << 21  # words
 _LASTING = "visited", "constrained", "ends", "stalls", "uncached", "worst", "violating_state"
@@ -151,7 +151,7 @@ class ThreadBuffers:
             counters=_apart(1, records.COUNTERS),
             counts=_apart(2 * self._labels, np.int64),
             expansions=_apart(words, np.int64),
-            places=_apart(_PLACES * max(scale // 4, 1), np.uint32),
+            places=_apart(_PLACES * max(scale // 2, 1), np.uint32),
             current=_apart(groups, np.uint32),
             used=_apart(words // records.HEAD, np.uint32),
             forks=_apart(records.MOST_FORKS, np.uint32),

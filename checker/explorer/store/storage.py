@@ -173,7 +173,7 @@ class Storage:
             self._lengthen(_roomy(wanted))
         size = max(len(self.store.buckets), 1024)
         while wanted > size * 3 // 4:
-            size = 4 * size if size < 1 << 22 else min(size * 7 // 32 * records.LANES, 1 << 32)
+            size = 4 * size if size < 1 << 24 else min(size * 7 // 32 * records.LANES, 1 << 32)
         self._watchdog.reserve(4 * (size - len(self.store.buckets)))
         self._room = min(len(self.store.parents), size * 3 // 4)
         return size

@@ -59,7 +59,9 @@ class Layout:
 
     def unpack(self, words: Array) -> list[list[int]]:
         word, shift, mask = self._columns
-        rows: list[list[int]] = (words.reshape(-1, self.width).take(word, 1) >> shift & mask).tolist()
+        rows: list[list[int]] = (
+            words.reshape(-1, self.width).take(word, 1) >> shift & mask
+        ).tolist()
         return rows
 
 
