@@ -5,7 +5,15 @@ from tabulate import tabulate
 
 from tests.benchmarks import beside_itself, beside_peers, formats, large, probes, proofs, traces
 from tests.benchmarks import beside_reduced_peers, beside_release, cluster, simulation, soundness
+from tests.benchmarks import start_up, styles
+from tests.benchmarks.rows import Selection
 
+SELECTIVE = {  # the parts that heed --only and --skip
+    "styles": styles.table,
+    "untuned": styles.untuned_table,
+    "first-run": start_up.first_run_table,
+    "sizes": start_up.sizes_table,
+}
 PARTS = {
     "peers": beside_peers.table,
     "reduced-peers": beside_reduced_peers.table,
@@ -22,6 +30,7 @@ PARTS = {
     "steps": simulation.steps_table,
     "cluster": cluster.table,
     "checkpoints": cluster.checkpoint_table,
+    **SELECTIVE,
 }
 ON_REQUEST = {"soundness": soundness.table}
 
@@ -29,11 +38,26 @@ ON_REQUEST = {"soundness": soundness.table}
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice([*PARTS, *ON_REQUEST]))
 @click.option("--repeat", type=click.IntRange(1), default=3, help="Runs to take the median of.")
-def main(parts, repeat):
-    """Time whole processes. Runs every part but `soundness`, unless some are named."""
-    beside_itself.timed("token-ring", [])  # the kernel compiles once, for all models
-    for part in parts or PARTS:
-        headers, rows = (PARTS | ON_REQUEST)[part](repeat)
+@click.option("--only", multiple=True, metavar="TEXT", help="Run the rows with this in their name.")
+@click.option(
+    "--skip",
+    multiple=True,
+    type=click.Choice(["checker", "release", "tlc"]),
+    help="Leave this contender out.",
+)
+def main(parts, repeat, only, skip):
+    """Time whole processes. Runs every part but `soundness`, unless some are named.
+
+    Only `styles`, `untuned`, `first-run` and `sizes` take --only and --skip. The first two have a
+    column for TLC if the environment variable TLA2TOOLS names its jar.
+    """
+    parts = parts or PARTS
+    if (only or skip) and (others := [part for part in parts if part not in SELECTIVE]):
+        raise click.UsageError(f"--only and --skip do not apply to {', '.join(others)}.")
+    beside_release.version("checker")  # the kernel compiles once, for all parts
+    for part in parts:
+        selection = [Selection(only, skip)] if part in SELECTIVE else []
+        headers, rows = (PARTS | ON_REQUEST)[part](repeat, *selection)
         click.echo(tabulate(rows, headers, "github", disable_numparse=True) + "\n")
 
 

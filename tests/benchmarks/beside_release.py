@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmarks.contenders import ENVIRONMENT, attempt, take_turns
+from tests.benchmarks.contenders import ENVIRONMENT, attempt, compile_kernel, take_turns
 from tests.benchmarks.rows import HERE
 
 RELEASE = "86a6e84"
@@ -62,7 +62,7 @@ class Version(NamedTuple):
         return attempt(f"{line}, {self.name}", job, limit)
 
     def warm(self):
-        """Fill Numba's cache, for the search of states and for the search of cycles."""
+        """Fills the caches of bytecode and machine code, for the searches of states and cycles."""
         for spec in "paxos", "token-ring":
             self.check(spec)
         return self
@@ -80,11 +80,21 @@ def release_folder():
     return folder
 
 
+def cold_version(name):
+    """The version that is called "checker" or "release", which may have yet to compile."""
+    path = {"PYTHONPATH": release_folder().name} if name == "release" else {}
+    return Version(name, ENVIRONMENT | path)
+
+
 @cache
+def version(name):
+    """The version of this name, ready to be timed."""
+    compile_kernel()
+    return cold_version(name).warm()
+
+
 def versions():
-    """The checker and its release, both ready to be timed."""
-    release = Version("release", ENVIRONMENT | {"PYTHONPATH": release_folder().name})
-    return Version("checker", ENVIRONMENT).warm(), release.warm()
+    return version("checker"), version("release")
 
 
 def reductions_table(repeat, goals=GOALS, yardstick=YARDSTICK):

@@ -21,11 +21,14 @@ from typing import NamedTuple
 
 from tests.benchmarks.rows import HERE
 
-PEERS = HERE / "peers"
+PEERS, TLA = HERE / "peers", HERE / "tla"
 CC = ["cc", "-O3", "-march=native", "-w"]
 SPIN_GB = 8
 # An installed package has its bytecode.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+# Commands run in a scratch folder, where Python could otherwise find another clone's checker.
+ENVIRONMENT["PYTHONPATH"] = str(HERE.parents[1])
+CHECKER = sys.executable, "-m", "checker"
 
 
 class OverLimit(Exception):
@@ -33,7 +36,7 @@ class OverLimit(Exception):
 
 
 class Workshop:
-    """A scratch folder in which commands run. It remembers the most memory that one took.
+    """A scratch folder in which commands run. It keeps their CPU time and their peak memory.
 
     If there is a limit, the commands have that many seconds together.
     """
@@ -42,13 +45,13 @@ class Workshop:
         self.folder = Path(folder)
         self.limit = limit
         self.opened = time.perf_counter()
-        self.peak_mb = 0
+        self.peak_mb = self.cpu_seconds = 0
 
     @property
     def seconds(self):
         return time.perf_counter() - self.opened
 
-    def run(self, *command, status=0, environment=ENVIRONMENT):
+    def run(self, *command, status=0, or_status=None, environment=ENVIRONMENT):
         with tempfile.TemporaryFile("w+") as output:
             child = subprocess.Popen(command, cwd=self.folder, stdout=output, env=environment)
             with self._stopping_at_limit(child):
@@ -58,16 +61,16 @@ class Workshop:
             text = output.read()
         if self.limit and self.seconds >= self.limit:
             raise OverLimit(f"{self.limit:.0f} s")
-        if child.returncode != status:
+        if child.returncode not in (status, or_status):
             sys.exit(f"{text[-2000:]}\n{command[0]} ended with status {child.returncode}")
+        self.cpu_seconds += usage.ru_utime + usage.ru_stime
         self.peak_mb = max(
             self.peak_mb, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
         )
         return text
 
     def check(self, *arguments, **options):
-        command = [sys.executable, "-m", "checker", "check", *arguments]
-        return json.loads(self.run(*command, "--json", **options))
+        return json.loads(self.run(*CHECKER, "check", *arguments, "--json", **options))
 
     @contextmanager
     def _stopping_at_limit(self, child):
@@ -129,6 +132,11 @@ def sorted_by_time(outcomes):
     return sorted(outcomes, key=lambda outcome: outcome.seconds)
 
 
+def compile_kernel(environment=ENVIRONMENT):
+    """Waits until the kernel is compiled, so that no compiler competes with what is timed next."""
+    subprocess.run([*CHECKER, "--compile"], env=environment, stdout=subprocess.DEVNULL, check=True)
+
+
 def require_peers():
     if missing := [tool for tool in ("spin", "rumur", "cc") if not shutil.which(tool)]:
         sys.exit(f"Not found: {', '.join(missing)}. On Debian: apt-get install spin rumur gcc")
@@ -185,6 +193,23 @@ def rumur(row, threads, shop, source=None, reduce=False):
     flags += ["-mcx16"] if platform.machine() == "x86_64" else []
     shop.run(*CC, *flags, "-o", "model", "model.c", "-lpthread", "-latomic")
     return _count(r"No error found.*?(\d+) states, \d+ rules fired", shop.run("./model"))
+
+
+def tlc_jar():
+    """The jar that the environment variable TLA2TOOLS names, if it is set."""
+    jar = os.environ.get("TLA2TOOLS")
+    return Path(jar).absolute() if jar else None
+
+
+def tlc(module, constants, shop):
+    shutil.copy(TLA / f"{module}.tla", shop.folder)
+    values = "".join(f"CONSTANT {name} = {value}\n" for name, value in constants.items())
+    (shop.folder / f"{module}.cfg").write_text((TLA / f"{module}.cfg").read_text() + values)
+    # With a small young generation, Java does not spend a quarter of its CPU time on page faults.
+    java = "java", "-XX:+UseSerialGC", "-Xmn64m", "-cp", tlc_jar(), "tlc2.TLC"
+    # Like the checker, it ignores deadlock here and searches for fair cycles once, at the end.
+    output = shop.run(*java, "-workers", "1", "-deadlock", "-lncheck", "final", module)
+    return _count(r"No error has been found.*?(\d+) distinct states found", output)
 
 
 def _bits(slots):

@@ -6,10 +6,11 @@ import time
 import numba
 import numpy as np
 
-from checker.explorer.compiled import instructions, records, words
+from checker.explorer.compiled import compiler, instructions, records, words
 from checker.explorer.compiled.pages import resized
 
-prefetch, mix = instructions.prefetch, words.mix
+# The kernel's functions are plain Python, which compiled code cannot call.
+prefetch, mix = map(compiler.twins().get, (instructions.prefetch, words.mix))
 
 
 @numba.njit
@@ -20,10 +21,10 @@ def probe(buckets, words, width, count):
         for at in range(records.BATCH):
             random = mix(mix(first + at)) >> np.uint64(32)
             places[at] = random * np.uint64(len(buckets)) >> np.uint64(32)
-            prefetch(buckets, places[at], 0, 0)
+            prefetch(buckets, places[at])
         for at in range(records.BATCH):
             places[at] = buckets[places[at]] * width
-            prefetch(words, places[at], 0, 0)
+            prefetch(words, places[at])
         for at in range(records.BATCH):
             total += words[places[at]]
     return total

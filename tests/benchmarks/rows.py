@@ -35,6 +35,22 @@ class Row(NamedTuple):
         return " ".join([self.model, *(f"{name}={n}" for name, n in self.constants.items())])
 
 
+class Selection(NamedTuple):
+    """The rows to run, by parts of their names, and the contenders to leave out."""
+
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+
+    def has_row(self, name):
+        return not self.only or any(part in name for part in self.only)
+
+    def contenders(self, *names):
+        return [name for name in names if name not in self.skip]
+
+
+EVERYTHING = Selection()
+
+
 def read_rows():
     with open(HERE / "counts.tsv") as file:
         return [_row(line) for line in csv.DictReader(file, delimiter="\t")]

@@ -6,16 +6,29 @@ import pytest
 
 from checker import check
 from tests.benchmarks import beside_peers, beside_reduced_peers, beside_release, formats, large
-from tests.benchmarks import probes, proofs, traces
+from tests.benchmarks import probes, proofs, start_up, styles, traces
 from tests.benchmarks.beside_itself import liveness_table, reference_table
 from tests.benchmarks.beside_reduced_peers import PEERS, SOURCES, Case
 from tests.benchmarks.beside_release import Goal
-from tests.benchmarks.contenders import Outcome, attempt
-from tests.benchmarks.rows import read_rows
+from tests.benchmarks.contenders import Outcome, Workshop, attempt, tlc_jar
+from tests.benchmarks.rows import HERE, Selection, read_rows
+from tests.benchmarks.styles import Cost, Workload
 
 ROWS = [
     pytest.param(row, id=str(row), marks=[pytest.mark.slow] * (row.size == "large"))
     for row in read_rows()
+]
+SMALL = [  # TLC finds as many states in their twins.
+    Workload("paxos_global", {"n": 2, "max_ballot": 1}, 145),
+    Workload("ewd998_global", {"n": 2}, 6_876),
+    Workload("lamport_global", {"n": 2, "max_clock": 6}, 1_043),
+    Workload("lamport_nodes", {"procs": 2, "max_clock": 6}, 1_043),
+    Workload("paxoscommit_global", {"rms": 1, "accs": 3, "ballots": 2}, 1_461),
+    Workload("paxoscommit_nodes", {"managers": 1, "acceptors": 3, "ballots": 2}, 1_461),
+    Workload("german_global", {"clients": 2, "values": 2}, 3_381),
+    Workload("suzuki_global", {"n": 2, "max_requests": 3}, 64),
+    Workload("snapshot_nodes", {"branches": 2, "money": 2, "max_transfers": 2}, 6_319),
+    Workload("scholten_nodes", {"workers": 3, "max_sends": 2}, 18_258),
 ]
 needs_peers = pytest.mark.skipif(
     not all(map(shutil.which, ["spin", "rumur", "cc"])), reason="needs the peers"
@@ -106,3 +119,57 @@ def test_the_benchmarks_other_parts_run():
     assert formats.table(1, 200)[1][-1][1] == "2,000"
     assert proofs.table(1, ["token-ring"], [1])[1][0][:2] == ["`token-ring`", "1"]
     assert [row[1] for row in traces.table(1, [2_000])[1]] == ["2,000"] * 2
+
+
+@pytest.mark.parametrize("workload", SMALL, ids=lambda each: each.name)
+def test_the_workloads_have_the_states_of_their_twins(workload):
+    result = check(workload.spec, reduce=False, settings=workload.settings)
+    assert (result.verdict, result.states - result.constrained) == ("holds", workload.states)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not tlc_jar(), reason="needs TLC")
+@pytest.mark.parametrize("workload", SMALL, ids=lambda each: each.name)
+def test_tlc_finds_those_states_in_the_twins(workload, tmp_path):
+    assert styles.search("tlc", workload, Workshop(tmp_path)) == (workload.states, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "states"), [("many_nodes", {"nodes": 50}, 2), ("chain", {"steps": 50}, 51)]
+)
+def test_the_specs_of_large_size_have_few_states(name, settings, states):
+    result = check(HERE / "workloads" / f"{name}.py", settings=settings)
+    assert (result.verdict, result.states) == ("holds", states)
+
+
+def test_a_stopped_search_is_extrapolated_and_a_finished_one_must_meet_its_count(tmp_path):
+    workload, shop = Workload("spec", {}, 1_000), Workshop(tmp_path)
+    shop.cpu_seconds, shop.peak_mb = 40, 90
+    cell = "about 400 s, extrapolated from 100 states in 40 s and 90 MB"
+    assert str(styles.cost_of(workload, 100, False, shop)) == cell
+    assert str(styles.cost_of(workload, 1_000, True, shop)) == "40.0 s, 90 MB"
+    with pytest.raises(SystemExit, match="had 999 states"):
+        styles.cost_of(workload, 999, True, shop)
+
+
+@pytest.mark.parametrize(
+    ("costs", "met"),
+    [
+        ({"checker": Cost(1, 499), "release": Cost(1, 0), "tlc": Cost(2, 0)}, "yes"),
+        ({"checker": Cost(1, 500), "tlc": Cost(2, 0)}, "no"),
+        ({"checker": Cost(1, 499), "release": Cost(6, 0), "tlc": Cost(1.9, 0)}, "no"),
+        ({"checker": Cost(1, 499), "release": Cost(6, 0)}, "yes"),
+        ({"checker": Cost(1, 499)}, ""),
+    ],
+)
+def test_a_goal_is_judged_by_tlc_if_it_ran_and_else_by_the_release(costs, met):
+    assert styles.goal_cells(Workload("spec", {}, 1, {"tlc": 2, "release": 6}), costs)[1] == met
+
+
+@pytest.mark.slow
+def test_the_parts_on_styles_and_sizes_run():
+    headers, rows = styles.table(1, Selection(("lamport",), ("tlc",)), SMALL)
+    assert headers[2:] == ["Checker", "Release", "Release / checker"]
+    assert [row[1] for row in rows] == ["1,043"] * 2
+    headers, (_, row) = start_up.sizes_table(1, sizes=["chain.py --steps 9"])
+    assert (len(row), row[1], row[6]) == (len(headers), "10", "10")

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from checker import Spec, action, initial, invariant, param, shared
+from checker import Node, Role, Spec, action, initial, invariant, param, role, shared
 
 
 class State(Enum):
@@ -22,9 +22,14 @@ class Msg:
     data: int | None = None
 
 
+class Unused(Node):
+    """The first release needs a role, even if all of the state is shared."""
+
+
 class German(Spec):
     """German's directory protocol for cache coherence, with three one-slot channels per client."""
 
+    unused: Role[Unused] = role(1, max=1)
     clients: int = param(3, min=1)
     values: int = param(2, min=1)
     cache: dict[int, Line] = shared({})

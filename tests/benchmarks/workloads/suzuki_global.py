@@ -1,6 +1,6 @@
 from dataclasses import dataclass, replace
 
-from checker import Spec, action, constraint, initial, invariant, param, shared
+from checker import Node, Role, Spec, action, constraint, initial, invariant, param, role, shared
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,14 @@ def updated(values: tuple[int, ...], at: int, value: int) -> tuple[int, ...]:
     return values[:at] + (value,) + values[at + 1 :]
 
 
+class Unused(Node):
+    """The first release needs a role, even if all of the state is shared."""
+
+
 class SuzukiKasami(Spec):
     """Suzuki and Kasami's lock, in which a token goes to those who broadcast a numbered request."""
 
+    unused: Role[Unused] = role(1, max=1)
     n: int = param(3, min=2)
     max_requests: int = param(2, min=1)
     pc: dict[int, str] = shared({})
