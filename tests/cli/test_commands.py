@@ -207,20 +207,15 @@ def test_a_terminal_gets_progress_and_ctrl_c_reports_what_was_covered():
 
 
 @pytest.mark.slow
-def test_the_first_run_says_that_it_compiles_and_the_second_does_not(tmp_path):
-    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-    first, second = (cli("check", "paxos", env=environment) for _ in range(2))
-    assert (first.returncode, second.returncode) == (0, 0)
-    assert "Compiling" in first.stderr and not second.stderr
-
-
-@pytest.mark.slow
-def test_it_runs_with_nowhere_to_cache():
-    code = (
-        "from numba.core import caching\n"
-        "def refuse(self): raise PermissionError\n"
-        "caching._CacheLocator.ensure_cache_path = refuse\n"
-        "from checker.cli.main import check; check()"
-    )
-    done = subprocess.run([sys.executable, "-c", code, "paxos"], capture_output=True, text=True)
-    assert done.returncode == 0 and "holds" in done.stdout
+def test_the_first_run_answers_before_the_compile_ends_and_later_runs_use_its_work(tmp_path):
+    environment = {**os.environ, "CHECKER_CACHE_DIR": str(tmp_path)}
+    first = cli("check", "paxos", "--json", env=environment)
+    compiled_at_first = list(tmp_path.glob("*.bin"))
+    waited = cli("--compile", env=environment)
+    [path] = tmp_path.glob("*.bin")
+    written = path.stat().st_mtime_ns
+    second = cli("check", "paxos", "--json", env=environment)
+    assert not compiled_at_first and str(path) in waited.stdout
+    assert [(each.returncode, each.stderr) for each in (first, waited, second)] == [(0, "")] * 3
+    assert json.loads(first.stdout)["states"] == json.loads(second.stdout)["states"]
+    assert path.stat().st_mtime_ns == written
