@@ -17,6 +17,8 @@ MOST_MB = 500  # the goal for the checker's peak memory
 PATIENCE = 300  # seconds after which the checker is stopped
 TITLES = {"checker": "Checker", "release": "Release", "tlc": "TLC"}
 CONSTANTS = {"procs": "n", "managers": "rms", "acceptors": "accs"}  # where a twin's name differs
+# The release tells dicts apart by the order of their keys, so it stores more states of these.
+LARGER_IN_RELEASE = {"german_global"}
 
 
 class Workload(NamedTuple):
@@ -78,22 +80,30 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: int
     stopped: str | None = None
+    has_more_states: bool = False
+
+    @property
+    def qualifier(self):
+        """The word that goes before a figure that was not measured."""
+        if not self.stopped:
+            return ""
+        return "over " if self.has_more_states else "about "
 
     def __str__(self):
         if self.stopped:
-            return f"about {self.seconds:,.0f} s, extrapolated from {self.stopped}"
+            return f"{self.qualifier}{self.seconds:,.0f} s, extrapolated from {self.stopped}"
         return f"{self.seconds:.1f} s, {self.megabytes} MB"
 
 
-def cost_of(workload, states, is_complete, shop):
+def cost_of(workload, states, is_complete, shop, has_more_states=False):
     """The cost of a whole search, from one that found so many states within the constraint."""
     if is_complete:
-        if states != workload.states:
+        if states < workload.states or (states > workload.states and not has_more_states):
             sys.exit(f"{workload.name} had {states:,} states, and not {workload.states:,}.")
         return Cost(shop.cpu_seconds, shop.peak_mb)
-    seconds = shop.cpu_seconds * workload.states / states if states else math.inf
+    seconds = shop.cpu_seconds * max(1, workload.states / states) if states else math.inf
     stopped = f"{states:,} states in {shop.cpu_seconds:.0f} s and {shop.peak_mb} MB"
-    return Cost(seconds, shop.peak_mb, stopped)
+    return Cost(seconds, shop.peak_mb, stopped, has_more_states)
 
 
 def search(name, workload, shop):
@@ -113,7 +123,8 @@ def search(name, workload, shop):
 def measure(name, workload):
     with tempfile.TemporaryDirectory() as folder:
         shop = Workshop(folder)
-        cost = cost_of(workload, *search(name, workload, shop), shop)
+        has_more_states = name == "release" and workload.name in LARGER_IN_RELEASE
+        cost = cost_of(workload, *search(name, workload, shop), shop, has_more_states)
     print(f"{workload.name}, {name}: {cost}", file=sys.stderr)
     return cost
 
@@ -121,7 +132,7 @@ def measure(name, workload):
 def lead(costs, rival):
     """How many times as fast as a rival the checker was, as a table shows it."""
     ours, theirs = costs["checker"], costs[rival]
-    return "about " * bool(ours.stopped or theirs.stopped) + f"{theirs.seconds / ours.seconds:.2f}"
+    return f"{ours.qualifier or theirs.qualifier}{theirs.seconds / ours.seconds:.2f}"
 
 
 def goal_cells(workload, costs):
