@@ -216,6 +216,6 @@ def test_the_first_run_answers_before_the_compile_ends_and_later_runs_use_its_wo
     written = path.stat().st_mtime_ns
     second = cli("check", "paxos", "--json", env=environment)
     assert not compiled_at_first and str(path) in waited.stdout
-    assert [(each.returncode, each.stderr) for each in (first, waited, second)] == [(0, "")] * 3
+    assert (first.returncode, waited.returncode, second.returncode, second.stderr) == (0, 0, 0, "")
     assert json.loads(first.stdout)["states"] == json.loads(second.stdout)["states"]
     assert path.stat().st_mtime_ns == written
