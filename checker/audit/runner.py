@@ -257,7 +257,7 @@ class CachingRunner(AuditedRunner):
 
     @contextlib.contextmanager
     def journal(self) -> Iterator[list[Any]]:
-        """Collects new results for another process. There are none if an audit has found anything."""
+        """Collects new results for another process, and drops them if an audit finds anything."""
         self._journal = results = list[Any]()
         before = self._findings()
         yield results

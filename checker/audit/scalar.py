@@ -1,6 +1,6 @@
 """Finds the calls that cannot fail an audit, and so need no second run.
 
-Such a call is of a method that only compares and assigns fields, does arithmetic and sends messages,
+Such a call is of a method that only compares and assigns fields, calculates and sends messages,
 and all that it reads is numbers, ids, enum members and None. It then has no collection whose order
 it could see, no object that it could share or change, and no function or text to make a slip with.
 """

@@ -30,6 +30,7 @@ class Effort(NamedTuple):
     states: int
     evaluations: int
     seconds: float = math.inf  # since the check began
+    must_finish: bool = False  # a search that clearly will not is given up at once
 
 
 class TooLarge(Exception):

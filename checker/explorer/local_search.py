@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from checker.explorer.backend import ExploredGraph, SearchTask
+from checker.explorer.backend import ExploredGraph, SearchTask, TooLarge
 from checker.explorer.checkpoint.contents import SavedSearch
 from checker.explorer.checkpoint.states import CheckpointedStore, Frontier
 from checker.explorer.compiled import records
@@ -70,7 +70,7 @@ class LocalSearch(KernelSearch):
 
     def _breadth_first(self, frontier: Frontier) -> None:
         """Visits level after level. One with a violation is finished, so that threads agree."""
-        storage = self.storage
+        storage, first = self.storage, frontier.head
         while True:
             self.depth = frontier.depth
             has_begun = storage.count > frontier.stop
@@ -80,7 +80,15 @@ class LocalSearch(KernelSearch):
             if storage.count == frontier.stop or self.violation:
                 return self.expect_all_stored()
             self.review()
+            self._expect_to_finish(storage.count - frontier.stop > frontier.stop - first)
+            first = frontier.stop
             frontier = Frontier(frontier.depth + 1, frontier.stop, storage.count, _NONE)
+
+    def _expect_to_finish(self, is_widening: bool) -> None:
+        """While the levels still widen, most of the states are as a rule yet to come."""
+        effort = self.task.effort
+        if effort and effort.must_finish and is_widening and 2 * self.count() > effort.states:
+            raise TooLarge
 
     def _depth_first(self) -> None:
         is_done, self.depth = False, self.storage.deepest(0)

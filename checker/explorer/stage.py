@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # A small model is searched one step at a time. That takes no longer, it counts the terminal states,
 # and its counterexample is a shortest one.
-SMALL = Effort(states=5_000, evaluations=10_000)
+SMALL = Effort(states=5_000, evaluations=10_000, must_finish=True)
 # For a shortest counterexample, once a search by macro steps has found that there is one.
 SHORTEST = Effort(states=500_000, evaluations=15_000)
 _SPARE_VALUES = 8_000  # enough for the early searches, which are the likeliest to start again

@@ -19,7 +19,7 @@ from checker.explorer.compiled.jit import Arguments
 WORD = ir.IntType(64)
 
 
-class ArgumentsType(numba.types.Type):  # type: ignore[misc]
+class ArgumentsType(numba.types.Type):
     """The type of one subclass of `Arguments`."""
 
     def __init__(self, sample: Arguments) -> None:

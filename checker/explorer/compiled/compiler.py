@@ -76,7 +76,7 @@ def _module(entry: jit.Entry, function: Any) -> Any:
     """An LLVM module with a function that runs the entry on the arguments at an address."""
     kinds = numba.types.Tuple(list(map(numba_type, entry.samples)))
 
-    @intrinsic  # type: ignore[untyped-decorator]
+    @intrinsic
     def arguments_at(_: Any, address: Any) -> Any:
         return kinds(address), partial(_emit_arguments, kinds)
 

@@ -25,6 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 FUNCTIONS: dict[Callable[..., Any], bool] = {}  # each with whether it is inlined into its callers
 ENTRIES: list["Entry"] = []
+_FEW_RECORDS = 1_024
 # As Python, the atomic instructions are not atomic. So only one thread runs the kernel that way,
 # and no thread starts on the machine code meanwhile.
 _interpreting = threading.Lock()
@@ -50,7 +51,11 @@ def outlined(function: Function) -> Function:
 
 def entry(*samples: Any) -> Callable[[Function], Function]:
     """Marks a function that Python calls, with arguments of the same types as these."""
-    return lambda function: cast(Function, Entry(outlined(function), samples))
+
+    def mark(function: Function) -> Function:
+        return cast(Function, Entry(outlined(function), samples))
+
+    return mark
 
 
 def like(*kinds: Any) -> list[Array]:
@@ -116,7 +121,9 @@ def _marshal(value: Any) -> tuple[Sequence[int], Any]:
 def as_python(value: Any) -> Any:
     """A view of an array whose items are Python's integers. NumPy's own would overflow."""
     if isinstance(value, np.ndarray):
-        return _array_type(value.dtype, value.shape).from_address(value.ctypes.data)
+        items = _array_type(value.dtype, value.shape).from_address(value.ctypes.data)
+        # A record is a view too, and takes longer to make than to use.
+        return list(items) if value.dtype.names and len(value) <= _FEW_RECORDS else items
     return value._interpreted if isinstance(value, Arguments) else int(value)
 
 

@@ -71,7 +71,7 @@ class ThreadBuffers:
 
     def fit(self, layout: Layout) -> int:
         """Sizes the buffers for a layout, and returns the most successors that they can hold."""
-        if any([each.is_too_small for each in self._counters]):
+        if any(each.is_too_small for each in self._counters):
             self._batch *= 2
         shape = self.threads, self._batch, layout.width, len(layout.slots)
         if shape != self._shape:
