@@ -15,6 +15,7 @@ from checker.explorer.checkpoint.codec import ValueCodec
 from checker.explorer.checkpoint.contents import SavedSearch
 from checker.explorer.checkpoint.identity import identity
 from checker.explorer.checkpoint.manager import CheckpointManager
+from checker.explorer.costs import Costs
 from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.select import NEED_EVERY_STEP, Reductions
 from checker.explorer.result import ReductionsUsed, Result, SafetySearch
@@ -88,16 +89,17 @@ def explore(
         check.stage.reductions.assumptions.close()
     found, stage = copy.copy(check.found), check.stage  # an abandoned thread may still be at work
     found.reason = found.reason or reason
-    if found.reason and not found.violations and stage.search:
-        found.advice = stage.search.advice()
-        if checkpoints:
-            checkpoints.save(stage.search.contents())
+    search = stage.search if found.reason and not found.violations else None
+    if search and checkpoints:
+        checkpoints.save(search.contents())
     result = conclude(
         name, stage.steps, check.properties, options, check.watchdog, found, stage.reductions
     )
     saved = checkpoints.status if checkpoints else None
     uncalled = uncalled_methods(system, stage.runner.program.call_graph)
     result = replace(result, uncalled=tuple(uncalled), checkpoint=saved, cluster=backend.use)
+    result = replace(result, costs=check.costs.costliest())  # the advice's time is no part of them
+    result = replace(result, advice=search.advice() if search else ())
     if check.watchdog.interrupted:
         raise Interrupted(result)
     return result
@@ -122,6 +124,8 @@ class _Check:
         self.system, self.properties, self.options = system, properties, options
         self.checkpoints, self.backend = checkpoints, backend
         self.watchdog, self.found = Watchdog(options), Confirmed()
+        self.costs = Costs(self.watchdog, lambda method: self.stage.plan.refused.get(method))
+        self.watchdog.on_tick = self.costs.advise
         for prop in properties:
             if prop.method.kind in LIVENESS and not backend.checks_liveness:
                 self.found.liveness[prop.name] = Verdict.INCONCLUSIVE, _NOT_DISTRIBUTED
@@ -147,9 +151,8 @@ class _Check:
         return self._check_liveness()
 
     def _new_stage(self, properties: list[Property]) -> Stage:
-        return Stage(
-            self.system, properties, self.options, self.watchdog, self.backend, self.checkpoints
-        )
+        more = self.watchdog, self.backend, self.checkpoints, self.costs.tallies
+        return Stage(self.system, properties, self.options, *more)
 
     def _open(self, checkpoints: CheckpointManager, workers: int) -> SavedSearch | None:
         """The checkpoint to resume, if there is one. The stage is then the one that it is from."""

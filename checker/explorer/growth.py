@@ -1,89 +1,105 @@
 """Says why a model does not finish: what keeps growing, or else what has the most states."""
 
-from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import cast
 
+from checker.audit.runner import AuditedRunner
+from checker.explorer import quantities
+from checker.explorer.backend import SearchTask
+from checker.explorer.pumping import Pumped, pump
+from checker.explorer.quantities import Quantity, Sizes, Unit
 from checker.explorer.tables.interning import InterningTables
-from checker.language.system import System
+from checker.explorer.tables.parts import Part, is_header
 from checker.language.values import Frozen
+from checker.limits.interrupts import Deadline
 
-_PATIENCE = 2  # seconds before a running search gets a hint, and between two looks for one
-_SAMPLE = 2_000  # values that are measured at each mark, among all slots
-_RISES, _RECENT = 6, 4  # what grows has risen at so many marks, once among the last so many
-_BOUND = "If nothing bounds it, spend a budget in the step that {}, or add a @constraint."
-
-
-class _Quantity(NamedTuple):
-    """A field, a message or a channel whose size is followed."""
-
-    name: str
-    is_channel: bool
+_PATIENCE = 2  # seconds before a running search first looks for a hint
+_SECONDS = 2.0  # that the tests of all suspects may take. Most end long before.
+_SAMPLE = 2_000  # values that are measured, among all slots
+# A suspect has had so many different sizes: at the end of a search, and while it runs.
+_SIZES, _SIZES_MEANWHILE = 4, 6
+_MOST_SUSPECTS, _MOST_NAMED = 6, 3
 
 
 class Growth:
-    """Samples the interning tables as a search goes on, to find values that grow without bound."""
+    """Finds what has had many sizes in the interning tables, and tests whether it can be pumped."""
 
-    def __init__(self, system: System, codes: InterningTables) -> None:
-        self._system, self._codes = system, codes
-        self._marks: list[list[int]] = []  # how many values each slot had, as the states grew
-        self._next_mark, self._next_look = 1, float(_PATIENCE)
-        self._hint: str | None = None
-        self._measured: list[dict[_Quantity, int]] = []  # the sizes at the first marks
+    def __init__(self, task: SearchTask, codes: InterningTables) -> None:
+        self._system, self._codes, self._watchdog = task.steps.system, codes, task.watchdog
+        self._runner = task.steps.runner
+        self._next_look = max(_PATIENCE, 1.5 * self._watchdog.seconds)
+        self._tested: set[Quantity] = set()  # while the search ran
 
-    def note(self, states: int) -> None:
-        if states >= self._next_mark:
-            self._next_mark = 2 * states if states > 1_000 else states + 1 + states // 2
-            self._marks.append([len(slot.values) for slot in self._codes.slots])
-
-    def hint(self, seconds: float) -> str | None:
-        if seconds >= self._next_look and not self._hint:
-            self._next_look = 1.5 * seconds
-            self._hint = next(self._growing(), None)
-        return self._hint
+    def advise(self) -> None:
+        """Tests one more suspect whenever the time has doubled, until one has given a hint."""
+        if (seconds := self._watchdog.seconds) < self._next_look:
+            return
+        self._next_look = 2 * seconds
+        suspects = self._suspects(_SIZES_MEANWHILE)
+        if quantity := next((each for each in suspects if each not in self._tested), None):
+            self._tested.add(quantity)
+            pumped = self._pump(quantity, min(_SECONDS, self._watchdog.deadline.left))
+            if pumped and pumped.is_unexplained:
+                self._next_look = math.inf
+                self._watchdog.advise(_describe(quantity, suspects[quantity], pumped))
 
     def advice(self) -> tuple[str, ...]:
-        return tuple(self._growing())[:3] or tuple(self._largest())
+        return tuple(self._growing().values()) or tuple(self._largest())
 
-    def _growing(self) -> Iterator[str]:
-        self._measured = self._measured + list(map(self._sizes, self._marks[len(self._measured) :]))
-        marks = [*self._measured, self._sizes([len(slot.values) for slot in self._codes.slots])]
-        peaks: dict[_Quantity, int] = {}
-        rises: dict[_Quantity, list[int]] = {}
-        for at, mark in enumerate(marks):
-            for quantity, size in mark.items():
-                if size > peaks.get(quantity, 0):
-                    peaks[quantity] = size
-                    rises.setdefault(quantity, []).append(at)
-        for quantity in sorted(rises, key=lambda each: -len(rises[each])):
-            if len(rises[quantity]) >= _RISES and rises[quantity][-1] >= len(marks) - _RECENT:
-                yield _describe(quantity, peaks[quantity])
+    def _growing(self) -> dict[str, str]:
+        """A sentence for each name, such as that of a field, under which something grows."""
+        found: dict[str, str] = {}
+        deadline = Deadline(_SECONDS)
+        for quantity, size in self._suspects(_SIZES).items():
+            is_wanted = quantity.name not in found and len(found) < _MOST_NAMED
+            if is_wanted and (pumped := self._pump(quantity, deadline.left)):
+                found[quantity.name] = _describe(quantity, size, pumped)
+        return found
 
-    def _sizes(self, mark: list[int]) -> dict[_Quantity, int]:
-        """The largest size of each quantity, among the values that were new at a mark."""
-        sizes: dict[_Quantity, int] = {}
-        for slot, count in enumerate(mark):
-            for value in self._codes.slots[slot].values[
-                max(count - 3 - _SAMPLE // len(mark), 0) : count
-            ]:
-                for quantity, size in self._parts(slot, value):
-                    sizes[quantity] = max(sizes.get(quantity, 0), size)
-        return sizes
+    def _pump(self, quantity: Quantity, seconds: float) -> Pumped | None:
+        if seconds <= 0:
+            return None
+        call_graph = cast(AuditedRunner, self._runner).program.call_graph
+        return pump(self._system, call_graph, quantity, seconds, self._watchdog)
 
-    def _parts(self, slot: int, value: Frozen) -> Iterator[tuple[_Quantity, int]]:
-        system, component = self._system, slot - self._codes.component_slot(0)
-        if channel := self._codes.channel_at(slot):
-            ends = " to ".join(system.role_of[end].label for end in channel)
-            yield _Quantity(f"the channel from {ends}", True), len(value)
-            for message in value:
-                yield (
-                    _Quantity(f"a value in the message {message[0].__name__}", False),
-                    _size(message),
-                )
-        elif component < system.partition_component and component not in self._codes.split:
-            owner = system.role_of[component].label if component < len(system.ids) else "shared"
-            for field, item in zip(system.fields(component), value, strict=True):
-                yield _Quantity(f"{owner}.{field.name}", False), _size(item)
+    def _suspects(self, least: int) -> dict[Quantity, int]:
+        """The quantities with the most different sizes, each with its largest."""
+        sizes: defaultdict[Quantity, set[int]] = defaultdict(set)
+        for quantity, size in self._sizes():
+            sizes[quantity].add(size)
+        ranked = sorted(sizes, key=lambda each: -len(sizes[each]))[:_MOST_SUSPECTS]
+        return {each: max(sizes[each]) for each in ranked if len(sizes[each]) >= least}
+
+    def _sizes(self) -> Sizes:
+        system, codes = self._system, self._codes
+        count = _SIZES_MEANWHILE + _SAMPLE // len(codes.slots)
+        for channel, slot in list(codes.channels.items()):
+            for contents in _sample(codes.slots[slot].values, count):
+                yield from quantities.of_channel(system, channel, len(contents), contents[-3:])
+        for component in range(system.partition_component):
+            if component not in codes.split:
+                for each in _sample(codes.slots[codes.component_slot(component)].values, count):
+                    for index, value in enumerate(each):
+                        yield from quantities.of_value(system.field_title(component, index), value)
+        for name, part in self._parts():
+            # A set or a dict can only grow if its members do.
+            for values in codes.slots[part.slot].values, part.members:
+                for value in _sample(values, count):
+                    if is_header(value):
+                        yield Quantity(name, Unit.LENGTH), value[-1]
+                    else:
+                        yield from quantities.of_value(name, value)
+
+    def _parts(self) -> Iterator[tuple[str, Part]]:
+        """Every part of the fields that are stored by parts, with the name of its field."""
+        for component, fields in self._codes.split.items():
+            for index, field in enumerate(fields):
+                parts = [field]
+                for part in parts:
+                    parts += part.children
+                    yield self._system.field_title(component, index), part
 
     def _largest(self) -> Iterator[str]:
         system, codes = self._system, self._codes
@@ -96,30 +112,42 @@ class Growth:
                 spread = [len(set(column)) for column in zip(*local_states, strict=True)]
                 field = system.fields(id._component)[spread.index(max(spread))].name
                 yield f"{id} has the most states of its own, {count:,}, chiefly by its {field}."
+        bits: Counter[str] = Counter()
+        for name, part in self._parts():
+            bits[name] += sum(codes.slots[slot].bits for slot in (part.slot, *part.chunks))
+        for name, _ in bits.most_common(1):
+            yield f"{name} is the largest of the fields that are stored by parts."
         channels = Counter(
             {ends: len(codes.slots[x].values) for ends, x in list(codes.channels.items())}
         )
         for (sender, to), count in channels.most_common(1):
             ends = f"{system.ids[sender]} to {system.ids[to]}"
             yield f"The channel from {ends} has the most different contents, {count:,}."
-        if max(counts.values(), default=0) > 1:
+        if bits or max(counts.values(), default=0) > 1:
             yield "No value is seen to keep growing. Try a smaller model, or a higher limit."
 
 
-def _size(frozen: Frozen) -> int:
-    """The largest number in a value, or the length of its longest part."""
-    if type(frozen) is int:
-        return abs(frozen)
-    if type(frozen) is tuple and frozen[0] is float:
-        return int(min(1e18, abs(float.fromhex(frozen[1]))))
-    if type(frozen) in (tuple, frozenset):
-        return max([len(frozen) - (type(frozen) is tuple), *map(_size, frozen)])
-    return len(frozen) if type(frozen) in (str, bytes) else 0
+def _sample(values: Sequence[Frozen], count: int) -> list[Frozen]:
+    """Some values from all stages of the search, and the latest, which tend to be the largest."""
+    return [*values[: -count // 2 : 1 + 2 * len(values) // count], *values[-count // 2 :]]
 
 
-def _describe(quantity: _Quantity, size: int) -> str:
-    if quantity.is_channel:
-        advice = _BOUND.format("sends").replace("or add a @constraint", "or set --capacity")
-        return f"{quantity.name} keeps growing: it has held {size:,} messages. {advice}"
-    reached = f"{size:,}" if size < 10**18 else "over 10^18"
-    return f"{quantity.name} keeps growing: it has reached {reached}. {_BOUND.format('raises it')}"
+def _describe(quantity: Quantity, size: int, pumped: Pumped) -> str:
+    if quantity.unit is Unit.MESSAGES:
+        so_far, step, bound = f"it has held {size:,} messages", "sends", "set --capacity"
+    else:
+        so_far, step, bound = f"it has reached {_number(size)}", "raises it", "add a @constraint"
+    if not pumped.is_unexplained:
+        return (
+            f"{quantity.name} is large: {so_far}, and can reach {_number(max(size, pumped.size))} "
+            f"or more. Lower its bound, or if it has none, {bound}."
+        )
+    if pumped.budget:
+        lasts = f"for as long as the budget {pumped.budget} lasts"
+        return f"{quantity.name} keeps growing {lasts}: {so_far}. Lower that budget."
+    remedy = f"If nothing bounds it, spend a budget in the step that {step}, or {bound}."
+    return f"{quantity.name} keeps growing: {so_far}. {remedy}"
+
+
+def _number(size: int) -> str:
+    return f"{size:,}" if size < 10**18 else "over 10^18"

@@ -51,7 +51,7 @@ class KernelSearch(Search):
         # Decoded as they are found: a search that stops may leave its store half rewritten.
         self.witnesses = {}
         self._witness_states: dict[str, int] = {}
-        self._growth = Growth(task.steps.system, self.driver.codes)
+        self._growth = Growth(task, self.driver.codes)
         self._reductions = task.reductions.describe()  # a revision comes too late for these states
         self._revisions = task.reductions.rules.revisions
         self._published = 0.0
@@ -164,7 +164,6 @@ class KernelSearch(Search):
 
     def take_stock(self) -> None:
         """Notes progress, violations and witnesses, and saves a checkpoint if one is due."""
-        self._growth.note(self.count())
         if (now := time.monotonic()) - self._published > SLICE:
             self._published = now
             self._publish()
@@ -181,6 +180,7 @@ class KernelSearch(Search):
                 checkpoints.save(self.contents())
         if not (self.violation or self.at_depth_limit or self.cursor["is_full"]):
             self.cache.reconsider(self.count(), self.watchdog.statistics)
+            self._growth.advise()
         self._expect_within_effort()
 
     def _expect_within_effort(self) -> None:
@@ -213,7 +213,6 @@ class KernelSearch(Search):
         self.watchdog.compiling = not (kernel.is_ready() or kernel.failure)
         if kernel.failure:
             self.watchdog.warning = f"the search is slow, as {kernel.failure}"
-        self.watchdog.hint = self._growth.hint(self.watchdog.seconds)
         self.watchdog.statistics = SearchStatistics(
             states=visited if self.options.search == "bfs" else int(self.cursor["checked"]),
             waiting=max(0, self.count() - visited),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from checker.language.errors import Location
 from checker.runs.results import BaseResult, Counterexample, Model, StepCount
 
 
@@ -54,6 +55,27 @@ class ClusterUse:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """The time that a slow check has spent on one step or property, with its audits and traces."""
+
+    name: str
+    kind: str
+    file: str
+    line: int | None
+    seconds: float
+    share: float  # of the check's time
+    evaluations: int
+    causes: tuple[str, ...]  # each is slow_call, branches, orders, combinations or untraced
+    why: str
+    remedy: str
+
+    def __str__(self) -> str:
+        count = f"{self.evaluations:,} evaluation{'' if self.evaluations == 1 else 's'}"
+        cost = f"{self.name} took {self.share:.0%} of the time, in {count}"
+        return f"{Location(self.file, self.line)}: {cost}. {self.why} {self.remedy}"
+
+
+@dataclass(frozen=True)
 class Result(BaseResult):
     """What `check` found."""
 
@@ -74,7 +96,8 @@ class Result(BaseResult):
     memory: int
     threads: int  # that were used
     reductions: ReductionsUsed
-    advice: tuple[str, ...]  # why the model did not finish, and what to do
+    advice: tuple[str, ...] = ()  # why the model did not finish, and what to do
+    costs: tuple[Cost, ...] = ()  # where the time went, if the check was slow and Python took much
     description: str = ""  # the first paragraph of the spec's docstring
     bug_description: str = ""
     uncalled: tuple[str, ...] = ()  # the methods that no step or property calls

@@ -1,15 +1,16 @@
 """The search for some properties, which starts again for as long as an assumption proves wrong."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from checker.audit.purity.aliases import Aliases
-from checker.audit.runner import CachingRunner
 from checker.explorer.backend import Backend, Effort, Search, SearchTask, TooLarge, ViolationFound
 from checker.explorer.checkpoint.contents import SavedSearch
 from checker.explorer.checkpoint.file import UnusableCheckpoint
 from checker.explorer.checkpoint.manager import CheckpointManager
+from checker.explorer.metering import MeteredRunner, Tallies, Tally
 from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.select import Reductions
 from checker.explorer.tracing.plan import TracingPlan
@@ -54,9 +55,11 @@ class Stage:
         watchdog: Watchdog,
         backend: Backend,
         checkpoints: CheckpointManager | None,
+        tallies: Tallies | None = None,
     ) -> None:
         self.properties, self._options, self._watchdog = properties, options, watchdog
         self._backend, self._checkpoints = backend, checkpoints
+        self._tallies = defaultdict(Tally) if tallies is None else tallies
         self.reductions = Reductions(system, properties, options.reduce, is_check=True)
         if options.max_depth is not None and self.reductions.rules.on:
             self.reductions.rules.withdraw("--max-depth counts real steps")
@@ -69,7 +72,7 @@ class Stage:
         self._cache: TransitionCache | None = None  # that the next search can use
 
     def _make_runner(self, system: System) -> None:
-        self.runner = CachingRunner(system, self.reductions.assumptions)
+        self.runner = MeteredRunner(system, self.reductions.assumptions, self._tallies)
         self.runner.spare_values = _SPARE_VALUES if self.reductions.rules.on else 0
         self.steps = Steps(self.runner)
 

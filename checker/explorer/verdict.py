@@ -43,7 +43,6 @@ class Confirmed:
 
     complete: bool = False
     reason: str | None = None  # why the work stopped early
-    advice: tuple[str, ...] = ()
     violations: list[Violation] = field(default_factory=list)
     witnesses: dict[str, Run] = field(default_factory=dict)
     liveness: dict[str, tuple[Verdict, str | None]] = field(default_factory=dict)
@@ -113,7 +112,6 @@ def conclude(
         memory=watchdog.peak_memory,
         threads=statistics.threads,
         reductions=reductions.describe(),
-        advice=found.advice,
         safety=found.safety,
         description=steps.system.description,
         bug_description=bug.description if bug else "",

@@ -150,6 +150,11 @@ class System:
             return [self.shared[component - len(self.ids)]]
         return [FieldInfo("partition", FieldKind.SHARED, 0)]
 
+    def field_title(self, component: int, index: int) -> str:
+        """The name of a field after that of its role, as in `acceptor.promised` or `shared.log`."""
+        owner = self.role_of[component].label if component < len(self.ids) else "shared"
+        return f"{owner}.{self.fields(component)[index].name}"
+
     def default_local_states(self) -> tuple[LocalState, ...]:
         components = range(self.partition_component + 1)
         return tuple(tuple(each.default for each in self.fields(at)) for at in components)

@@ -6,6 +6,7 @@ The caller's thread only waits, so it can always answer, even if a step of the s
 import contextlib
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from checker.language.errors import caller
 from checker.limits import resources
 from checker.limits.interrupts import Deadline, Halt, Stopped, halt
 from checker.limits.options import Options, show_size
+from checker.limits.profiler import Profiler
 from checker.process import rare_collections
 
 _TICK = 0.05
@@ -33,7 +35,7 @@ class Progress:
     depth: int
     seconds: float
     memory: int
-    hint: str | None = None  # what seems to grow without end
+    hint: str | None = None  # the latest note on what grows, does not end or takes the time
     runs: int = 0  # that a simulation has made
     warning: str | None = None  # that a checkpoint could not be written, or not be used
     task: str | None = None  # what a verification is doing, and how far it has come
@@ -45,7 +47,10 @@ class Watchdog:
     def __init__(self, options: Options) -> None:
         self.statistics = SearchStatistics()
         self.reason: str | None = None
-        self.hint: str | None = None
+        self.profiler = Profiler()
+        self.on_tick: Callable[[], None] = lambda: None  # runs in the caller's thread
+        self._hint: str | None = None
+        self._new_hints: deque[str] = deque()
         self.runs = 0
         self.warning: str | None = None
         self.task: str | None = None
@@ -68,6 +73,10 @@ class Watchdog:
     def poll(self) -> None:
         if self.reason:
             raise Stopped(self.reason)
+
+    def advise(self, hint: str) -> None:
+        """Has the `progress` callback see a hint, at least once and until there is another."""
+        self._new_hints.append(hint)
 
     @contextlib.contextmanager
     def steady(self) -> Iterator[None]:
@@ -118,6 +127,9 @@ class Watchdog:
         try:
             thread.start()
             while not self.reason and not finished.wait(_TICK):
+                if note := self.profiler.sample(sys._current_frames().get(thread.ident or 0)):
+                    self.advise(note)
+                self.on_tick()
                 self._look(report)
         except KeyboardInterrupt:
             self.interrupted, self.reason = True, "it was interrupted"
@@ -141,8 +153,9 @@ class Watchdog:
 
     def _look(self, report: Callable[[Progress], None] | None) -> None:
         if report:
+            self._hint = self._new_hints.popleft() if self._new_hints else self._hint
             states, waiting, depth = self.statistics[:3]
-            now = self.seconds, resources.used(), self.hint, self.runs, self.warning, self.task
+            now = self.seconds, resources.used(), self._hint, self.runs, self.warning, self.task
             report(Progress(self.compiling, states, waiting, depth, *now))
         self.reason = self.deadline.reason or self._memory_problem(0)
 

@@ -19,6 +19,7 @@ def check_text(result: Result) -> str:
     sections = [table(*part(result)) for part in (properties, steps, coverage)]
     if result.counterexample:
         sections.append("\n".join(counterexample_lines(result, result.counterexample)))
+    sections += ["\n".join(paragraph(f"Slow: {cost}")) for cost in result.costs]
     sections.append("\n".join(line for text in result.advice for line in paragraph(text)))
     return "\n\n".join(filter(None, [*sections, conclusion(result)]))
 

@@ -28,6 +28,7 @@ def of_check(result: Result) -> dict[str, Any]:
         "checkpoint": result.checkpoint and _fields(result.checkpoint),
         "cluster": result.cluster and _fields(result.cluster),
         "advice": list(result.advice),
+        "costs": _each(result.costs),
         "uncalled": list(result.uncalled),
         "seconds": round(result.seconds, 3),
     }

@@ -47,9 +47,8 @@ def of_check(result: Result) -> Iterator[PageSection]:
         "The model and its bounds": check.coverage(result),
         "Step coverage": steps if result.complete else steps._replace(headers=so_far),
     }
-    yield PageSection(
-        "What was checked", reasons=result.advice, remarks=[result.description], tables=tables
-    )
+    remarks = [result.description, *map(str, result.costs)]
+    yield PageSection("What was checked", reasons=result.advice, remarks=remarks, tables=tables)
     yield from _witnesses(result.properties, bool(result.counterexample))
 
 

@@ -14,13 +14,14 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 from checker.language.errors import SpecError
-from checker.limits.interrupts import Stopped
+from checker.limits.interrupts import Deadline, Stopped
 from checker.process import RARE_COLLECTIONS
 from checker.simulator.result import Sample
 from checker.simulator.sampler import Failure, Sampler
 
 Settings = Mapping[str, Any]
 _ALONE, _SHARE = 0.5, 0.25  # seconds: of work before others are asked, and of one request
+_OVERDUE = 10  # times as long as it should take, after which a request is not waited for
 
 
 class WorkerSampler:
@@ -66,16 +67,26 @@ def outcomes(
         yield sampler.sample(done)
         done += 1
     if workers and done < runs:
-        size = max(int(_SHARE * (done - 1) / max(time.monotonic() - started, 1e-6)), 1)
+        one_run = max(time.monotonic() - started, 1e-6) / (done - 1)
+        size, usual = max(int(_SHARE / one_run), 1), max(_SHARE, one_run)
         shares = (range(at, min(at + size, runs)) for at in range(done, runs, size))
-        for numbers, samples in _in_order(workers, swept, shares, sampler.context.poll):
+        for numbers, samples in _in_order(workers, swept, shares, usual, sampler.context.poll):
             yield from samples
             yield from map(sampler.sample, numbers[len(samples) :])
 
 
 def _in_order(
-    workers: Workers, swept: Settings, shares: Iterator[range], poll: Callable[[], None]
+    workers: Workers,
+    swept: Settings,
+    shares: Iterator[range],
+    usual: float,
+    poll: Callable[[], None],
 ) -> Iterator[tuple[range, list[Sample]]]:
+    """Yields each share with the samples that a worker has made, usually within so many seconds.
+
+    A share that is overdue comes with none. The caller then makes it, under the eyes of the
+    watchdog, which names a step that does not end.
+    """
     asked: deque[tuple[range, Future[list[Sample]]]] = deque()
     try:
         while True:
@@ -83,12 +94,20 @@ def _in_order(
                 asked.append((numbers, workers.submit(swept, numbers)))
             if not asked:
                 return
-            poll()
-            with contextlib.suppress(TimeoutError):
-                yield asked[0][0], asked[0][1].result(0.05)
-                asked.popleft()
+            numbers, future = asked.popleft()
+            yield numbers, _answer(future, Deadline(_OVERDUE * usual), poll)
     except BrokenExecutor:
         raise Stopped("a worker process died") from None
+
+
+def _answer(
+    future: Future[list[Sample]], deadline: Deadline, poll: Callable[[], None]
+) -> list[Sample]:
+    while deadline.left > 0:
+        poll()
+        with contextlib.suppress(TimeoutError):
+            return future.result(0.05)
+    return []
 
 
 _maker: WorkerSampler  # in a forked worker
