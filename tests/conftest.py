@@ -1,3 +1,4 @@
+import math
 import os
 import shlex
 import signal
@@ -41,6 +42,14 @@ def pytest_terminal_summary(terminalreporter, config):
         for report in failures:
             command = ["pytest", "-n0", "-m", "", f"--hypothesis-seed={seed}", report.nodeid]
             terminalreporter.line(shlex.join(command))
+
+
+@pytest.fixture(autouse=True)
+def never_slow(monkeypatch):
+    """Keeps the speed of the machine out of the results and hints that tests compare."""
+    from checker.explorer import costs
+
+    monkeypatch.setattr(costs, "SLOW", math.inf)
 
 
 @pytest.fixture

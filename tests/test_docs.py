@@ -22,6 +22,8 @@ EXAMPLES = sorted((ROOT / "docs" / "examples").glob("*.py"))
 BLOCK = re.compile(
     r'^```(python|diff|console|json)(?: (title|append)="(.+?)")?\n(.*?)^```', re.M | re.S
 )
+# What a check says only if the machine is slow.
+TIMED = re.compile(r"^Slow: (?:.+\n)+\n|^note: .* (?:of the time, in|has run for) .*\n", re.M)
 
 
 def expand(word, folder):
@@ -41,7 +43,7 @@ def run_session(text, folder):
         pattern = "".join(
             "(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in lines
         )
-        output = done.stdout + done.stderr
+        output = TIMED.sub("", done.stdout + done.stderr)
         assert re.fullmatch(pattern, output), f"$ {command}\n{output}"
 
 

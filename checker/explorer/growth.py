@@ -16,7 +16,7 @@ from checker.language.values import Frozen
 from checker.limits.interrupts import Deadline
 
 _PATIENCE = 2  # seconds before a running search first looks for a hint
-_SECONDS = 2.0  # that the tests of all suspects may take. Most end long before.
+_SECONDS, _IN_ALL = 0.7, 2.0  # that one suspect's test may take, and all. Most end long before.
 _SAMPLE = 2_000  # values that are measured, among all slots
 # A suspect has had so many different sizes: at the end of a search, and while it runs.
 _SIZES, _SIZES_MEANWHILE = 4, 6
@@ -40,7 +40,7 @@ class Growth:
         suspects = self._suspects(_SIZES_MEANWHILE)
         if quantity := next((each for each in suspects if each not in self._tested), None):
             self._tested.add(quantity)
-            pumped = self._pump(quantity, min(_SECONDS, self._watchdog.deadline.left))
+            pumped = self._pump(quantity, self._watchdog.deadline)
             if pumped and pumped.is_unexplained:
                 self._next_look = math.inf
                 self._watchdog.advise(_describe(quantity, suspects[quantity], pumped))
@@ -51,15 +51,15 @@ class Growth:
     def _growing(self) -> dict[str, str]:
         """A sentence for each name, such as that of a field, under which something grows."""
         found: dict[str, str] = {}
-        deadline = Deadline(_SECONDS)
+        deadline = Deadline(_IN_ALL)
         for quantity, size in self._suspects(_SIZES).items():
             is_wanted = quantity.name not in found and len(found) < _MOST_NAMED
-            if is_wanted and (pumped := self._pump(quantity, deadline.left)):
+            if is_wanted and (pumped := self._pump(quantity, deadline)):
                 found[quantity.name] = _describe(quantity, size, pumped)
         return found
 
-    def _pump(self, quantity: Quantity, seconds: float) -> Pumped | None:
-        if seconds <= 0:
+    def _pump(self, quantity: Quantity, deadline: Deadline) -> Pumped | None:
+        if (seconds := min(deadline.left, _SECONDS)) <= 0:
             return None
         call_graph = cast(AuditedRunner, self._runner).program.call_graph
         return pump(self._system, call_graph, quantity, seconds, self._watchdog)

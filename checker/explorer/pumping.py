@@ -25,12 +25,14 @@ from checker.semantics.runner import Effect, Runner
 from checker.semantics.states import State, apply, initial_states, is_within_constraints
 from checker.semantics.steps import CRASH, PARTITION, Steps
 
-_ENOUGH, _AMPLE = 100, 300  # rises: that count as evidence, and after which a climb may end
+_ENOUGH, _AMPLE = 40, 300  # rises: that count as evidence, and after which a climb may end
+_CAUTION = 3  # times the horizon, which a climb must pass if its time ran out before that
 _ENOUGH_LEAPS = 8  # rises that count as evidence if they end in a value too large to go on with
 _LONGEST = 10_000  # the items of such a value, or the bits of such a number
-_EFFORT = 12_000  # attempts at a step in one climb
-_PATIENCE, _PATIENCE_A_RISE = 400, 20  # attempts without a rise, after which a climb has failed
-_DETOUR = 40  # attempts without a rise, after which it backs up
+_EFFORT = 20_000  # attempts at a step in one climb
+_PATIENCE = 40  # attempts that a climb may make in vain, for each rise so far and ten more
+_RECENT = 0.75  # the share of its attempts, after which a climb that goes on has last risen
+_DETOUR = 20  # steps without a rise that it takes at least, before it backs up
 _STARTS = 20  # initial states
 _HABIT, _FAULT = 0.7, 0.1  # the chances of trying what led to the last rise, and of taking a fault
 _JUDGING = (*SAFETY, *LIVENESS, MethodKind.WITNESS, MethodKind.PROPER_END)  # these bound nothing
@@ -39,11 +41,11 @@ Source: TypeAlias = int | Channel  # of steps: the index of a group, or a channe
 
 
 class Pumped(NamedTuple):
-    """A run has raised a quantity very often, and met no bound."""
+    """A run has raised a quantity very often, as far as this size."""
 
     size: int
     budget: str | None  # that it spends as it goes on
-    is_unexplained: bool  # it has gone far beyond every number that might be its bound
+    is_unexplained: bool  # it has met no bound, far beyond every number that might be one
 
 
 class _Point(NamedTuple):
@@ -61,7 +63,7 @@ def pump(
     The climb has a watchdog of its own, as it may meet a step that never ends.
     """
     watchdog = Watchdog(Options(timeout=seconds))
-    climb = _Climb(system, quantity, horizon(system, call_graph))
+    climb = _Climb(system, quantity, _horizon(system, call_graph))
     try:
         watchdog.run_within_limits(lambda: climb.run(watchdog.poll), None)
     except SpecError:  # which is for the search to report, if it gets that far
@@ -70,7 +72,7 @@ def pump(
     return climb.evidence()
 
 
-def horizon(system: System, call_graph: CallGraph) -> int:
+def _horizon(system: System, call_graph: CallGraph) -> int:
     """A size well above the nodes, the parameters, the defaults and the constants of the steps."""
     judging = {x.method.definition for x in system.properties if x.method.kind in _JUDGING}
     values = [x for name, x in system.values.items() if name not in system.budget_names]
@@ -89,6 +91,13 @@ def horizon(system: System, call_graph: CallGraph) -> int:
     return 2 * max(2 * len(system.ids), *numbers)
 
 
+def _computable(system: System) -> int:
+    """A size above the powers of the parameters, which a climb tries for if it has the time."""
+    own = (x for name, x in system.values.items() if name not in system.budget_names)
+    largest = min(max([0, *(each for each in own if type(each) is int)]), 64)
+    return int(max(2**largest, largest**4)) + 1
+
+
 def _frozen(value: object) -> Frozen:
     try:
         return snapshot(value.stop if isinstance(value, range) else value)
@@ -101,68 +110,68 @@ class _Climb:
 
     def __init__(self, system: System, quantity: Quantity, horizon: int) -> None:
         self._system, self._quantity, self._horizon = system, quantity, horizon
+        self._goal = _computable(system)
         self._steps, self._random = Steps(Runner(system)), Random(0)
-        self._run: list[_Point] = []
-        self._peak = 0  # the length of the part of the run that ends in its largest size
-        self._habits: list[Source] = []
+        self._best: list[_Point] = []  # the run that ends in the largest size
+        self._habits: list[Source] = []  # of the steps that led to its last rise
         self._size = self._rises = 0
-        self._spent: tuple[int, ...] = ()  # at the last rise
-        self._has_failed = self._has_exploded = False
+        self._attempts = self._risen_at = 0
+        self._has_exploded = False
 
     def evidence(self) -> Pumped | None:
-        if self._has_failed or self._rises < (_ENOUGH_LEAPS if self._has_exploded else _ENOUGH):
+        if self._rises < (_ENOUGH_LEAPS if self._has_exploded else _ENOUGH):
             return None
-        spending = zip(self._system.budget_names, self._spent, strict=True)
+        spending = zip(self._system.budget_names, self._best[-1].state.spent, strict=True)
         budget = next((name for name, spent in spending if spent >= self._rises // 4), None)
-        return Pumped(self._size, budget, self._size > self._horizon)
+        horizon = self._horizon if self._rises >= _AMPLE else _CAUTION * self._horizon
+        is_rising = not self._has_stalled() and self._risen_at >= _RECENT * self._attempts
+        return Pumped(self._size, budget, is_rising and self._size > horizon)
 
     def run(self, poll: Callable[[], None]) -> None:
-        starts, idle = list(itertools.islice(initial_states(self._steps), _STARTS)), 0
-        for _ in range(_EFFORT):
+        starts, random = list(itertools.islice(initial_states(self._steps), _STARTS)), self._random
+        while not self._is_over():
+            # Most detours are short and start at the peak, but that may lead to a dead end.
+            kept = max(len(self._best) + 1 - int(random.paretovariate(0.7)), 0)
+            run = self._best[:kept] or [_Point(random.choice(starts), -1)]
+            since, patience = len(run), _DETOUR * random.paretovariate(1)
+            while len(run) < since + patience and not self._is_over():
+                if not (step := self._step(run[-1].state, poll)):
+                    break
+                point, size = step
+                run.append(point)
+                if size > self._size:
+                    self._best, self._habits = run[:], [each.source for each in run[since:]]
+                    self._size, self._risen_at, since = size, self._attempts, len(run)
+                    self._rises += 1
+            self._attempts += 1
+
+    def _has_stalled(self) -> bool:
+        return self._attempts - self._risen_at > min(_PATIENCE * (self._rises + 10), _EFFORT // 4)
+
+    def _is_over(self) -> bool:
+        is_ample = self._rises >= _AMPLE and self._size > max(self._horizon, self._goal)
+        return is_ample or self._has_exploded or self._has_stalled() or self._attempts > _EFFORT
+
+    def _step(self, state: State, poll: Callable[[], None]) -> tuple[_Point, int] | None:
+        """A random step from a state, if there is one, with the size that it gives the quantity."""
+        random = self._random
+        sources: list[Source] = [*range(len(self._steps.groups)), *dict(state.channels)]
+        random.shuffle(sources)
+        if self._habits and random.random() < _HABIT:
+            sources.insert(0, random.choice(self._habits))
+        for source in sources:
             poll()
-            self._run = self._run or [_Point(self._random.choice(starts), -1)]
-            idle = 0 if self._attempt() else idle + 1
-            self._has_failed = idle > _PATIENCE + _PATIENCE_A_RISE * self._rises
-            is_ample = self._rises >= _AMPLE and self._size > self._horizon
-            if self._has_failed or self._has_exploded or is_ample:
-                return
-            if idle and idle % _DETOUR == 0:
-                self._back_up()
-
-    def _back_up(self) -> None:
-        """Forgets the end of the run. It is seldom much, but the peak itself may be a dead end."""
-        if self._random.random() < 0.5:
-            steps = int(self._random.paretovariate(0.5)) - 1
-            self._peak = max(self._peak - steps, 0)
-            del self._run[self._peak :]
-
-    def _attempt(self) -> bool:
-        """Tries to take one more step. True if that has raised the quantity."""
-        state, random = self._run[-1].state, self._random
-        channels = dict(state.channels)
-        if not (sources := [*range(len(self._steps.groups)), *channels]):
-            return False
-        source = random.choice(
-            self._habits if self._habits and random.random() < _HABIT else sources
-        )
-        if not (effects := list(self._effects(state, source, channels))):
-            return False
-        target = apply(self._system, state, channels, effect := random.choice(effects))
-        if target is None or target == state or not is_within_constraints(self._steps, target):
-            return False
-        self._run.append(_Point(target, source))
-        sizes = list(self._sizes(effect, channels))
-        self._has_exploded = any(
-            (size.bit_length() if each.unit is Unit.NUMBER else size) > _LONGEST
-            for each, size in sizes
-        )
-        size = max((size for each, size in sizes if each == self._quantity), default=0)
-        if size <= self._size:
-            return False
-        self._habits = [each.source for each in self._run[max(self._peak, 1) :]]
-        self._size, self._spent, self._peak = size, target.spent, len(self._run)
-        self._rises += 1
-        return True
+            self._attempts += 1
+            channels = dict(state.channels)
+            if not (effects := list(self._effects(state, source, channels))):
+                continue
+            target = apply(self._system, state, channels, effect := random.choice(effects))
+            if target and target != state and is_within_constraints(self._steps, target):
+                sizes = list(self._sizes(effect, channels))
+                self._has_exploded = any(itertools.starmap(_is_huge, sizes))
+                own = (size for each, size in sizes if each == self._quantity)
+                return _Point(target, source), max(own, default=0)
+        return None
 
     def _effects(
         self, state: State, source: Source, channels: dict[Channel, Frozen]
@@ -189,3 +198,7 @@ class _Climb:
         for send in effect.sends:
             held = len(channels[send.channel])
             yield from quantities.of_channel(self._system, send.channel, held, [send.message])
+
+
+def _is_huge(quantity: Quantity, size: int) -> bool:
+    return (size.bit_length() if quantity.unit is Unit.NUMBER else size) > _LONGEST
