@@ -15,7 +15,7 @@ LONG = 10.0  # and from which a running check names its costliest method
 _IN_ALL, _EACH = 0.3, 0.1  # the least shares of the time: of all methods, and of any but the first
 _MOST_NAMED = 3  # methods, and inputs of each
 _MANY_EVALUATIONS, _MANY_BRANCHES, _MANY_ORDERS = 1_000, 30, 4
-_SLOW_CALL = 0.002  # seconds
+_SLOW_CALL = 0.0005  # seconds, which is some twenty times the usual
 
 
 class _Cause(NamedTuple):
@@ -56,7 +56,7 @@ class Costs:
 
     def _cost(self, method: Method, seconds: float, total: float) -> Cost:
         tally, location = self.tallies[method], method.location
-        causes = list(self._causes(method, tally, seconds))
+        causes = list(self._causes(method, tally))
         return Cost(
             name=method.title,
             kind=method.kind.value,
@@ -70,8 +70,8 @@ class Costs:
             remedy=" ".join(each.remedy for each in causes),
         )
 
-    def _causes(self, method: Method, tally: Tally, seconds: float) -> Iterator[_Cause]:
-        causes = list(self._of_one_evaluation(method, tally, seconds))
+    def _causes(self, method: Method, tally: Tally) -> Iterator[_Cause]:
+        causes = list(self._of_one_evaluation(method, tally))
         yield from causes
         if causes and tally.evaluations < _MANY_EVALUATIONS:
             return
@@ -87,26 +87,29 @@ class Costs:
                 "If it can be written without that, it depends only on the parts that it uses.",
             )
 
-    def _of_one_evaluation(self, method: Method, tally: Tally, seconds: float) -> Iterator[_Cause]:
-        evaluations = max(tally.evaluations, 1)
-        if (call := seconds / max(tally.branches, 1)) >= _SLOW_CALL:
-            lines = self._watchdog.profiler.lines[method].most_common(1)
-            where = "".join(f", most often at {line.short}" for line, _ in lines)
-            duration = f"{call:.1f} s" if call >= 1 else f"{1000 * call:.0f} ms"
+    def _of_one_evaluation(self, method: Method, tally: Tally) -> Iterator[_Cause]:
+        profiler, samples = self._watchdog.profiler, max(tally.samples, 1)
+        lines = profiler.lines[method].most_common(1)
+        where = "".join(f", most often at {line.short}" for line, _ in lines)
+        if method in profiler.endless:
             yield _Cause(
                 "slow_call",
-                f"One call of it takes {duration}{where}.",
-                "Look there for a loop that never ends, or make that code faster."
-                if call >= ENDLESS
-                else "Make that code faster, or move what needs no state into a constant.",
+                f"One call of it ran for over {ENDLESS:g} s{where}.",
+                "Look there for a loop that never ends, or make that code faster.",
             )
-        if (branches := tally.branches // (evaluations + tally.audits)) >= _MANY_BRANCHES:
+        elif (call := tally.call_seconds / max(tally.branches, samples)) >= _SLOW_CALL:
+            yield _Cause(
+                "slow_call",
+                f"One call of it takes {1000 * call:,.1f} ms{where}.",
+                "Make that code faster, or move what needs no state into a constant.",
+            )
+        if (branches := tally.branches // samples) >= _MANY_BRANCHES:
             yield _Cause(
                 "branches",
                 f"It has about {branches:,} branches from one state, and each runs it anew.",
                 "Filter the options before choose, or make each choice in a step of its own.",
             )
-        if (orders := tally.audits // evaluations) >= _MANY_ORDERS:
+        if (orders := tally.audits // samples) >= _MANY_ORDERS:
             yield _Cause(
                 "orders",
                 f"Its audit tries about {orders:,} orders of a set in each evaluation.",

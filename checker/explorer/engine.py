@@ -79,6 +79,7 @@ def explore(
     report: Callable[[Progress], None] | None,
     checkpoints: CheckpointManager | None = None,
     backend: Backend | None = None,
+    wants_advice: bool = True,
 ) -> Result:
     """Checks the named properties of a system. Raises SpecError, and Interrupted on Ctrl-C."""
     backend = backend or OneMachine()
@@ -99,7 +100,7 @@ def explore(
     uncalled = uncalled_methods(system, stage.runner.program.call_graph)
     result = replace(result, uncalled=tuple(uncalled), checkpoint=saved, cluster=backend.use)
     result = replace(result, costs=check.costs.costliest())  # the advice's time is no part of them
-    result = replace(result, advice=search.advice() if search else ())
+    result = replace(result, advice=search.advice() if search and wants_advice else ())
     if check.watchdog.interrupted:
         raise Interrupted(result)
     return result

@@ -17,6 +17,7 @@ from checker.limits.interrupts import Deadline
 
 _PATIENCE = 2  # seconds before a running search first looks for a hint
 _SECONDS, _IN_ALL = 0.7, 2.0  # that one suspect's test may take, and all. Most end long before.
+_SHARE, _MOMENT = 0.02, 0.1  # a running search waits for this share of its time, or these seconds
 _SAMPLE = 2_000  # values that are measured, among all slots
 # A suspect has had so many different sizes: at the end of a search, and while it runs.
 _SIZES, _SIZES_MEANWHILE = 4, 6
@@ -39,8 +40,10 @@ class Growth:
         self._next_look = 2 * seconds
         suspects = self._suspects(_SIZES_MEANWHILE)
         if quantity := next((each for each in suspects if each not in self._tested), None):
-            self._tested.add(quantity)
-            pumped = self._pump(quantity, self._watchdog.deadline)
+            deadline = Deadline(max(_SHARE * seconds, _MOMENT))
+            pumped = self._pump(quantity, deadline)
+            if deadline.left > 0:  # or it gets more time at the next look
+                self._tested.add(quantity)
             if pumped and pumped.is_unexplained:
                 self._next_look = math.inf
                 self._watchdog.advise(_describe(quantity, suspects[quantity], pumped))
@@ -138,10 +141,8 @@ def _describe(quantity: Quantity, size: int, pumped: Pumped) -> str:
     else:
         so_far, step, bound = f"it has reached {_number(size)}", "raises it", "add a @constraint"
     if not pumped.is_unexplained:
-        return (
-            f"{quantity.name} is large: {so_far}, and can reach {_number(max(size, pumped.size))} "
-            f"or more. Lower its bound, or if it has none, {bound}."
-        )
+        so_far += f", and can reach {_number(pumped.size)} or more" * (pumped.size > size)
+        return f"{quantity.name} is large: {so_far}. Lower its bound, or if it has none, {bound}."
     if pumped.budget:
         lasts = f"for as long as the budget {pumped.budget} lasts"
         return f"{quantity.name} keeps growing {lasts}: {so_far}. Lower that budget."

@@ -2,23 +2,25 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
-from typing import TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from checker.audit.assumptions import Assumptions
-from checker.audit.call import AuditedCall
 from checker.audit.runner import CachingRunner
-from checker.language.ids import Id
+from checker.language.declare import MethodKind
 from checker.language.network import FrozenEnvelope
 from checker.language.schema import Method
-from checker.language.system import Property, System
+from checker.language.system import System
+from checker.language.values import Frozen
 from checker.semantics.call import Call
-from checker.semantics.reads import NetworkRead, Recording, View
-from checker.semantics.runner import Effect, PropertyValue
+from checker.semantics.reads import View
+from checker.semantics.runner import Effect
 
-_GAP = 16  # evaluations between two whose reads are recorded. It widens as they go on.
+T = TypeVar("T")
+_GAP = 16  # evaluations between two samples. It widens as they go on.
 
 
 @dataclass
@@ -26,10 +28,13 @@ class Tally:
     """The work on one method. An evaluation runs its code as written, and then for the audits."""
 
     evaluations: int = 0
+    seconds: float = 0.0
+    next_sample: int = 0
+    # The other fields are about the few evaluations that were samples.
+    samples: int = 0
     audits: int = 0  # runs of the instrumented code, each through all of its branches
-    branches: int = 0  # in runs of any kind
-    seconds: float = 0.0  # in those runs
-    next_recorded: int = _GAP
+    branches: int = 0  # of a step as it is written
+    call_seconds: float = 0.0  # in the code as it is written
     # The hashes of the values that were read, by the input's name and by which one of that name.
     inputs: dict[tuple[str, Hashable], set[int]] = field(default_factory=dict)
 
@@ -47,68 +52,74 @@ class Tally:
 Tallies: TypeAlias = defaultdict[Method, Tally]
 
 
+class _SampledView(NamedTuple):
+    """A view that tells a tally what a call reads of another view."""
+
+    view: View
+    call: Call
+    tally: Tally
+
+    def field(self, component: int, index: int) -> Frozen:
+        value, actor = self.view.field(component, index), self.call.actor
+        # Each node has evaluations of its own, so its own field is one input for all of them.
+        which = None if actor and actor._component == component else component
+        self.tally.note(self.call.system.field_title(component, index), which, value)
+        return value
+
+    def messages(self, kind: type, sender: int | None, to: int | None) -> list[FrozenEnvelope]:
+        found = self.view.messages(kind, sender, to)
+        self.tally.note(f"the {kind.__name__} messages in flight", (sender, to), tuple(found))
+        return found
+
+
+class _SampledCall(Call):
+    """A call that tells a tally of itself and of its inputs. A subclass sets the tally."""
+
+    tally: ClassVar[Tally]
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.view = _SampledView(self.view, self, self.tally)
+        self.tally.branches += self.is_step
+
+    def load_message(self, frozen: Frozen) -> Any:
+        if self.method.kind is MethodKind.HANDLER and not self.sends:
+            self.tally.note(f"the message {frozen[0].__name__}", None, frozen)
+        return super().load_message(frozen)
+
+
 class MeteredRunner(CachingRunner):
     """A runner that keeps a tally for each method."""
 
     def __init__(self, system: System, assumptions: Assumptions, tallies: Tallies) -> None:
-        self._tallies, self._running = tallies, Tally()
-        self._by_id: dict[int, Tally] = {}  # since a method takes long to hash
         super().__init__(system, assumptions)
+        self._tallies = tallies
+        self._by_id: dict[int, Tally] = {}  # since a method takes long to hash
+        self._sampled: Any = type("Call", (_SampledCall,), {})
 
-    def branch(self, call: Call, envelope: FrozenEnvelope | None) -> Effect | None:
-        self._running.branches += 1
-        return super().branch(call, envelope)
+    def effects_of_choices(self, view: View, method: Method, *more: Any) -> list[Effect] | None:
+        self._tallies[method].evaluations += 1
+        return super().effects_of_choices(view, method, *more)
 
-    def _effects(
-        self,
-        view: View,
-        method: Method,
-        actor: Id | None,
-        envelope: FrozenEnvelope | None,
-        call_type: type[Call],
-    ) -> list[Effect]:
-        recording = Recording(view) if self._begin(method, call_type) else None
-        started = perf_counter()
-        effects = super()._effects(recording or view, method, actor, envelope, call_type)
-        self._running.seconds += perf_counter() - started
-        if recording:
-            self._note_reads(recording, actor)
-            if envelope:
-                self._running.note(f"the message {envelope.kind.__name__}", None, envelope.message)
-        return effects
-
-    def _evaluate(
-        self, prop: Property, view: View, before: View | None, call_type: type[Call]
-    ) -> PropertyValue:
-        recording = Recording(view) if self._begin(prop.method, call_type) else None
-        self._running.branches += 1
-        started = perf_counter()
-        value = super()._evaluate(prop, recording or view, before, call_type)
-        self._running.seconds += perf_counter() - started
-        if recording:
-            self._note_reads(recording, prop.node)
-        return value
-
-    def _begin(self, method: Method, call_type: type[Call]) -> bool:
-        """Counts a run, and says whether to record its reads."""
+    def _audit(self, method: Method, run: Callable[[type[Call]], T], *more: Any) -> T:
         tally = self._by_id.get(id(method))
         if tally is None:
             tally = self._by_id[id(method)] = self._tallies[method]
-        self._running = tally
-        if call_type is not Call and call_type is not self._pinned[0]:
-            tally.audits += issubclass(call_type, AuditedCall)
-            return False
         tally.evaluations += 1
-        if tally.evaluations < tally.next_recorded:
-            return False
-        tally.next_recorded += _GAP + tally.evaluations // _GAP
-        return True
+        if tally.evaluations >= tally.next_sample:
+            tally.next_sample = tally.evaluations + _GAP + tally.evaluations // _GAP
+            run = partial(self._sample, tally, run)
+        started = perf_counter()
+        result = CachingRunner._audit(self, method, run, *more)
+        tally.seconds += perf_counter() - started
+        return result
 
-    def _note_reads(self, recording: Recording, node: Id | None) -> None:
-        """Each node has evaluations of its own, so its own field is one input for all of them."""
-        for read, value in recording.values.items():
-            if isinstance(read, NetworkRead):
-                self._running.note(f"the {read.kind.__name__} messages in flight", read, value)
-            else:
-                is_own = node is not None and read.component == node._component
-                self._running.note(self.system.field_title(*read), is_own or read, value)
+    def _sample(self, tally: Tally, run: Callable[[type[Call]], T], call_type: type[Call]) -> T:
+        if call_type is not Call:
+            tally.audits += 1
+            return run(call_type)
+        tally.samples += 1
+        self._sampled.tally, started = tally, perf_counter()
+        result = run(self._sampled)
+        tally.call_seconds += perf_counter() - started
+        return result

@@ -20,11 +20,11 @@ class Profiler:
     def __init__(self) -> None:
         self.seconds: defaultdict[Method, float] = defaultdict(float)
         self.lines: defaultdict[Method, Counter[Location]] = defaultdict(Counter)  # of samples
+        self.endless: set[Method] = set()  # that have been named
         self._sampled = time.monotonic()
         # The frame is kept, and not its id, since the next call is likely to get the same address.
         self._call: FrameType | None = None
         self._in_call = 0.0  # seconds
-        self._named: set[Method] = set()
 
     def sample(self, innermost: FrameType | None) -> str | None:
         """Takes a sample of a stack. Returns a note, once, about a call that does not end."""
@@ -41,9 +41,9 @@ class Profiler:
         frame, line = frames[-1]
         where = Location(frame.f_code.co_filename, line)
         self.lines[method][where] += 1
-        if self._in_call < ENDLESS or method in self._named:
+        if self._in_call < ENDLESS or method in self.endless:
             return None
-        self._named.add(method)
+        self.endless.add(method)
         return (
             f"{where}: one call of {method.title} has run for {self._in_call:.0f} s, and is now at "
             "this line. Look for a loop that never ends. To wait, a step uses self.require(...)."

@@ -86,7 +86,7 @@ class RunFinder:
         known = [name for name in names if any(prop.name == name for prop in system.properties)]
         limits = Limits(max_states=states, timeout=self._options.allow(seconds))
         try:
-            result = explore(system, self._name, known, limits, None)
+            result = explore(system, self._name, known, limits, None, wants_advice=False)
         except Interrupted:
             raise KeyboardInterrupt from None
         # What is found must not depend on whether this is the first run on a machine.

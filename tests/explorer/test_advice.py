@@ -23,6 +23,7 @@ def no_hurry(monkeypatch):
     """Leaves it to the count of its steps to end a climb."""
     monkeypatch.setattr(growth, "_SECONDS", 60)
     monkeypatch.setattr(growth, "_IN_ALL", 60)
+    monkeypatch.setattr(growth, "_MOMENT", 60)
 
 
 def advice_on(folder, max_states=1_000, **code):
