@@ -55,10 +55,11 @@ def _at_work(innermost: FrameType) -> tuple[Method | None, list[tuple[FrameType,
     method: Method | None = None
     frames: list[tuple[FrameType, int]] = []
     for frame, line in reversed(list(traceback.walk_stack(innermost))):
-        if not is_user_file(frame.f_code.co_filename):
-            method = method if frames else _given_to(frame) or method
-        elif method:
+        file = frame.f_code.co_filename
+        if method and (is_user_file(file) or file == method.location.file):  # it may be installed
             frames.append((frame, line))
+        elif not (frames or is_user_file(file)):
+            method = _given_to(frame) or method
     return method, frames
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from checker import Interrupted, check, simulate
+from checker import Interrupted, check, simulate, verify
 from checker.audit.runner import AuditedRunner
 from checker.explorer.tracing.diagram import Diagram
 from checker.language.system import System
@@ -47,6 +47,13 @@ def test_a_call_that_does_not_end_is_named(command, node, tmp_path, monkeypatch)
     monkeypatch.setattr(profiler, "ENDLESS", 0.01)
     path = write_spec(tmp_path, node=node)
     assert f"demo.py:{marked_line(path)}: one call of Peer.spin " in first_hint(command, path)
+
+
+def test_a_call_that_does_not_end_is_named_as_a_log_is_verified(tmp_path, monkeypatch):
+    monkeypatch.setattr(profiler, "ENDLESS", 0.01)
+    spec, log = write_spec(tmp_path, node="@action\ndef spin(self):" + SPIN), tmp_path / "log.jsonl"
+    log.write_text('{"node": "peer 0", "seq": 1, "event": "step", "fields": {"x": 1}}\n')
+    assert "Peer.spin" in first_hint(verify, log, spec=spec)
 
 
 def test_a_call_that_does_not_end_in_a_worker_is_named(tmp_path, monkeypatch):
