@@ -137,7 +137,8 @@ class LocalSearch(KernelSearch):
                 self.resume_points = [self._store.resume_point(unvisited)]
             if work >= self._chunk:
                 self._adapt_chunk(started)
-            self.take_stock()
+            if work > 1 or not len(deferred):  # in a long chain, most calls only meet a miss
+                self.take_stock()
 
     def _adapt_chunk(self, started: float) -> None:
         """Keeps a call of the kernel near one time slice, given when a full one began."""

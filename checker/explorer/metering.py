@@ -94,17 +94,20 @@ class MeteredRunner(CachingRunner):
     def __init__(self, system: System, assumptions: Assumptions, tallies: Tallies) -> None:
         super().__init__(system, assumptions)
         self._tallies = tallies
-        self._by_id: dict[int, Tally] = {}  # since a method takes long to hash
         self._sampled: Any = type("Call", (_SampledCall,), {})
 
     def effects_of_choices(self, view: View, method: Method, *more: Any) -> list[Effect] | None:
         self._tallies[method].evaluations += 1
         return super().effects_of_choices(view, method, *more)
 
+    def _unaudited(self, view: View, method: Method, *more: Any) -> Any:
+        result = super()._unaudited(view, method, *more)
+        if result is not None:
+            self._tallies[method].evaluations += 1
+        return result
+
     def _audit(self, method: Method, run: Callable[[type[Call]], T], *more: Any) -> T:
-        tally = self._by_id.get(id(method))
-        if tally is None:
-            tally = self._by_id[id(method)] = self._tallies[method]
+        tally = self._tallies[method]
         tally.evaluations += 1
         if tally.evaluations >= tally.next_sample:
             tally.next_sample = tally.evaluations + _GAP + tally.evaluations // _GAP

@@ -41,23 +41,28 @@ class Workers(Generic[T]):
         self.used = 0  # results
 
     def answer(self, misses: Sequence[T]) -> None:
-        count = max(1, min(self._cores, int(len(misses) * self._cost / SHARED_FROM)))
+        count = min(self._cores, len(misses), int(len(misses) * self._cost / SHARED_FROM))
+        if count < 2:
+            return self._answer_here(misses)
         own = len(misses) // count
         with contextlib.ExitStack() as stack:
             shares = [misses[at * own : (at + 1) * own] for at in range(1, count)]
             workers = [x for share in shares for x in stack.enter_context(self._forked(share))]
-            started, before = time.monotonic(), self._runner.seconds
-            for miss in misses[:own]:
-                self._answer(miss)
-            if own:
-                self._cost = (self._cost + (self._runner.seconds - before) / own) / 2
+            started = time.monotonic()
+            self._answer_here(misses[:own])
             deadline = started + _PATIENCE * (time.monotonic() - started)
             results = [each for x in workers for each in self._results(x, deadline)]
-        if count > 1:
-            self.used += len(results)
-            with self._runner.knowing(results):
-                for miss in misses[own:]:
-                    self._answer(miss)
+        self.used += len(results)
+        with self._runner.knowing(results):
+            for miss in misses[own:]:
+                self._answer(miss)
+        return None
+
+    def _answer_here(self, misses: Sequence[T]) -> None:
+        before = self._runner.seconds
+        for miss in misses:
+            self._answer(miss)
+        self._cost = (self._cost + (self._runner.seconds - before) / len(misses)) / 2
 
     @contextlib.contextmanager
     def _forked(self, misses: Sequence[T]) -> Iterator[list[_Worker]]:

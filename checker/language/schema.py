@@ -53,6 +53,9 @@ class Method:
     fairness: Fairness
     definition: Callable[..., Any]  # `function` without the wrappers that decorators add
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # it is a key in every evaluation, and hashing all fields is slow
+
     @property
     def title(self) -> str:
         return f"{self.owner.__name__}.{self.name}"

@@ -15,7 +15,7 @@ YARDSTICK = "paxos"
 CACHE_VARIABLES = {"checker": "CHECKER_CACHE_DIR", "release": "NUMBA_CACHE_DIR"}
 FIRST_RUN_GOAL, SIZE_GOAL = 3, 10  # times a warm check of the yardstick
 PATIENCE = 25  # seconds after which a check of a large size is stopped
-SIZES = ["token-ring --nodes 1000", "many_nodes.py", "chain.py"]
+SIZES = ["ring.py", "many_nodes.py", "chain.py"]
 
 
 def first_and_second_run(name):

@@ -39,8 +39,9 @@ class UnauditedRunner(Runner):
     """Caches results and audits nothing, which is several times as quick. It notes all reads."""
 
     program = SimpleNamespace(outside=SimpleNamespace(compare=lambda: None))
+    seconds = 0.0
 
-    def __init__(self, system, assumptions=None, most=None):
+    def __init__(self, system, *_, most=None):
         super().__init__(system)
         self._known, self._left, self.reads = ReadCache(), most, set()
 
@@ -81,15 +82,15 @@ class Expected:
     def compare(self, wanted, first_review=1, is_audited=False, search="bfs"):
         """Asserts that a search with these rules finds the same. Returns its reductions."""
         options = Options(search, 50 * self.size + 10_000, threads=1)
-        runner = stage.CachingRunner if is_audited else UnauditedRunner
+        runner = stage.MeteredRunner if is_audited else UnauditedRunner
         with (
-            mock.patch.object(stage, "CachingRunner", runner),
+            mock.patch.object(stage, "MeteredRunner", runner),
             mock.patch.object(rules, "FIRST_REVIEW", first_review),
             mock.patch.object(macro_cache, "FEWEST_TWINS", 1),
         ):
             watchdog = Watchdog(options)
             ours = stage.Stage(self.system, self.properties, options, watchdog, OneMachine(), None)
-            ours.may_be_small = False
+            ours.may_be_small, ours.plan = False, ours.plan if is_audited else None
             for rule in set(Rule) - wanted:
                 ours.reductions.rules.withdraw("it is not under test", rule)
             with contextlib.closing(ours.reductions.assumptions):

@@ -10,6 +10,7 @@ from checker.audit.rewrite.names import ITEM, PartPath
 from checker.language.errors import SpecError, annotations_of
 from checker.language.hints import field_type, union_members
 from checker.language.show import show
+from checker.language.spec import Spec
 from checker.language.values import Frozen, thaw
 
 
@@ -28,8 +29,8 @@ class Literals:
         return next(self._problems(hint, thaw(frozen)), None)
 
     def are_in(self, cls: type) -> bool:
-        """Whether any field of a class has a `Literal` in its type."""
-        return bool(self._of(cls))
+        """Whether any field of a class has a `Literal` in its type. A setting is no field."""
+        return bool(self._of(cls).keys() - vars(Spec).keys())
 
     def excludes(self, cls: type, name: str, path: PartPath, constant: Any) -> str | None:
         """Lists the values that a part of a field can have, if the constant is not among them."""

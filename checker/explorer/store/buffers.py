@@ -182,6 +182,8 @@ class ThreadBuffers:
 
 def _rows_of(words: Array, layout: Layout) -> list[list[int]]:
     """Unpacks states. One that comes many times is unpacked once, since it may have many slots."""
+    if len(words) <= 2 * layout.width:
+        return layout.unpack(words)
     states = words.view(f"V{8 * layout.width}").tolist()
     distinct = list(dict.fromkeys(states))
     rows = layout.unpack(np.frombuffer(b"".join(distinct), np.int64))

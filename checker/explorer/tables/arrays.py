@@ -86,9 +86,8 @@ class Memo:
         if not self._fresh:
             return self._array
         self._older, self._fresh = self._fresh, {}
-        entries = np.empty(len(self._older), records.ENTRY)
-        entries["key"], entries["child"] = list(self._older), [~x for x in self._older.values()]
-        return self.enter(entries)
+        words = [word for key, child in self._older.items() for word in (key, ~child)]
+        return self.enter(np.array(words, np.int64).view(records.ENTRY))
 
     def enter(self, entries: Array) -> Array:
         self._count += len(entries)
