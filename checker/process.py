@@ -52,6 +52,21 @@ def rare_collections() -> Iterator[None]:
 
 
 @process_wide
+def no_collections() -> Iterator[None]:
+    """Stops garbage collection, for a look at the stack of another thread.
+
+    Python 3.11 crashes if a collection lets that thread return while its frames are being listed.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@process_wide
 def no_warnings() -> Iterator[None]:
     """Hides warnings, for compiling again a source whose warnings the user has seen."""
     with warnings.catch_warnings(action="ignore"):

@@ -16,7 +16,7 @@ from checker.limits import resources
 from checker.limits.interrupts import Deadline, Halt, Stopped, halt
 from checker.limits.options import Options, show_size
 from checker.limits.profiler import Profiler
-from checker.process import rare_collections
+from checker.process import no_collections, rare_collections
 
 _TICK = 0.05
 _ASKING = 0.25  # seconds between two looks at the machine's free memory
@@ -127,7 +127,9 @@ class Watchdog:
         try:
             thread.start()
             while not self.reason and not finished.wait(_TICK):
-                if note := self.profiler.sample(sys._current_frames().get(thread.ident or 0)):
+                with no_collections():
+                    note = self.profiler.sample(sys._current_frames().get(thread.ident or 0))
+                if note:
                     self.advise(note)
                 self.on_tick()
                 self._look(report)
@@ -147,7 +149,9 @@ class Watchdog:
 
     def _halt(self, thread: int) -> None:
         """Breaks into work that has not polled, and notes the line of the spec that it was in."""
-        if where := caller(sys._current_frames().get(thread)):
+        with no_collections():
+            where = caller(sys._current_frames().get(thread))
+        if where:
             self.reason = f"{self.reason} while the spec was running {where}"
         halt(thread)
 
