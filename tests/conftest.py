@@ -57,9 +57,11 @@ def always_reduce(monkeypatch):
 @pytest.fixture
 def always_trace(monkeypatch):
     """Gives a small spec the storage by parts and the traces that only a costly one gets."""
+    from checker.explorer import macro_cache
     from checker.explorer.tracing import plan
 
     monkeypatch.setattr(plan, "TRACE_FROM", 1)
+    monkeypatch.setattr(macro_cache, "_SHORT_TRIAL", 1)
 
 
 @pytest.fixture

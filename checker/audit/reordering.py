@@ -6,7 +6,14 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from checker.audit.assumptions import Assumptions
 from checker.audit.call import end_branch
-from checker.audit.order.observation import AuditContext, DictSource, OrderSource, SampleOrder, now
+from checker.audit.order.observation import (
+    AuditContext,
+    DictSource,
+    LoopAudit,
+    OrderSource,
+    SampleOrder,
+    now,
+)
 from checker.audit.runtime.code import InstrumentedCode
 from checker.language.errors import Location, SpecError
 from checker.language.ids import Id
@@ -104,7 +111,7 @@ class OrderAudit:
     def _observe(self, target: AuditTarget, permuted: Permuted, order: int | SampleOrder) -> Any:
         now.begin(self._context, permuted, order, target.hides_roles)
         if permuted:
-            self._context.hidden_orders[None] = False
+            self._context.hidden_orders[None] = LoopAudit.GOES_ON
         inputs = self._assumptions.inputs
         run = partial(inputs.record, target.run) if inputs.is_wanted else target.run
         try:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import cast
 
 from checker.audit.runner import AuditedRunner
 from checker.explorer.compiled import records
@@ -20,13 +20,14 @@ from checker.explorer.tables.packed_view import NOTHING, PackedView, SlotRead, i
 from checker.explorer.tables.slots import CONSTANT
 from checker.explorer.tracing import plan as plans
 from checker.explorer.tracing.call import TracedBranch, Tracer
+from checker.explorer.tracing.confirmation import AuditedStep, Outdated, expect_confirmed
+from checker.explorer.tracing.deferring import DeferringSteps, StepCall
 from checker.explorer.tracing.diagram import Diagram
 from checker.explorer.tracing.filters import Filters
 from checker.explorer.tracing.trace import Trace, Untraceable
 from checker.explorer.transition_cache import Evaluate, StepTree, TransitionCache
 from checker.language.declare import MethodKind
 from checker.language.ids import Id
-from checker.language.network import FrozenEnvelope
 from checker.language.schema import Method
 from checker.language.system import Property
 from checker.limits.watchdog import SearchStatistics
@@ -34,8 +35,6 @@ from checker.semantics.ghosts import has_ghosts
 from checker.semantics.reads import View
 from checker.semantics.runner import MAX_BRANCHES, Runner, too_many_branches
 from checker.semantics.steps import LabelledEffect, Steps
-
-_DIFFERS = "gave another result when it was traced"
 
 
 @dataclass(eq=False)
@@ -65,23 +64,6 @@ class _SubjectTables:
         return self._cache.moves.link(list(map(_fork, roots)))
 
 
-class _DeferringSteps(Steps):
-    """Steps that leave some methods out of their effects, and note them in `deferred` instead."""
-
-    def __init__(self, steps: Steps, is_deferred: Callable[[Method, Id | None], bool]) -> None:
-        super().__init__(steps.runner)
-        self._is_deferred = is_deferred
-        self.deferred: list[tuple[Method, Id | None, FrozenEnvelope | None]] = []
-
-    def run(
-        self, view: View, method: Method, id: Id | None, envelope: FrozenEnvelope | None = None
-    ) -> list[LabelledEffect]:
-        if not self._is_deferred(method, id):
-            return super().run(view, method, id, envelope)
-        self.deferred.append((method, id, envelope))
-        return []
-
-
 class TracingCache(TransitionCache):
     """Properties are traced as they turn out to be costly. Steps are, after a restart for it."""
 
@@ -101,11 +83,12 @@ class TracingCache(TransitionCache):
         self._owners: dict[int, _SubjectTables] = {}  # of the nodes of diagrams
         self._diagrams: dict[_Subject, _SubjectTables] = {}
         self._properties: dict[Property, _Subject] = {}
-        self._step_roots: dict[tuple[Any, ...], int] = {}
+        self._step_roots: dict[StepCall, int] = {}
         self._counts: Counter[Property | Id | None] = Counter()  # None for all joint steps
         self._due: list[_Subject] = []
+        self._next_trial = 0  # in evaluations
         self._answers: dict[tuple[int, ...], int] = {}
-        self._deferring = _DeferringSteps(steps, self._is_deferred) if self._traces_steps else None
+        self._deferring = DeferringSteps(steps, self._is_deferred) if self._traces_steps else None
         super().__init__(self._deferring or steps, properties, reductions)
         self._filters = Filters(self.codes)
 
@@ -155,8 +138,6 @@ class TracingCache(TransitionCache):
         self._next_trial = 2 * self.evaluations
         return True
 
-    _next_trial = 0
-
     def _may_trace_steps(self, statistics: SearchStatistics) -> bool:
         """The audits of ghosts and of shared objects need the whole values that a step reads."""
         has_ghosts_in_mail = any(map(has_ghosts, self._runner.program.call_graph.classes))
@@ -192,31 +173,18 @@ class TracingCache(TransitionCache):
             self._redirect(subject.root, new.diagram.root)
 
     def _fill_diagram(self, owner: _SubjectTables, row: list[int], before: list[int]) -> None:
-        subject, hidden_orders = owner.subject, dict(self._tracer.hidden_orders)
+        subject = owner.subject
         try:
             subject.trace(owner.diagram, row, before)
+        except Outdated:
+            self._due += self._diagrams
         except Untraceable as problem:
             self._reductions_are_sound()  # or the trace was of a search that is void anyway
             self._expect_fit()
-            if self._tracer.hidden_orders != hidden_orders:
-                self._due += self._diagrams
-                return
             self._plan.refused[subject.method] = str(problem)
             if problem.voids_results:
                 self._start_again()
             self._due += [each for each in self._diagrams if each.method is subject.method]
-
-    def _expect_as_audited(self, trace: Trace) -> None:
-        """Raises Untraceable unless the trace has read all that the audits of the same call did."""
-        tracer, seen = self._tracer, self._runner.program.context.hidden_orders
-        if tracer.is_outdated:
-            self._start_again()
-        new = {
-            x: turns for x, turns in seen.items() if x and turns > tracer.hidden_orders.get(x, -1)
-        }
-        tracer.hidden_orders |= new
-        if new or None in seen or any(seen[site] and site not in trace.turned for site in seen):
-            raise Untraceable("may see an order, so its audit has to try several")
 
     # Properties
 
@@ -243,13 +211,11 @@ class TracingCache(TransitionCache):
         self._runner.program.context.hidden_orders.clear()
         # The runner's own cache is passed over, since the audit must say what it has seen.
         expected = AuditedRunner.evaluate(self._runner, prop, *plain)
-        trace = Trace((), self._tracer.hidden_orders)
+        trace = Trace((), self._tracer.findings)
         views = [self._view(row, trace.note, at, CONSTANT) for at, row in enumerate(rows)]
         answer = self._answer(prop, self._tracer.value(trace, prop, *views))
         self._note_listing(*plain, *views)
-        self._expect_as_audited(trace)
-        if answer != self._answer(prop, expected):
-            raise Untraceable(_DIFFERS, voids_results=True)
+        expect_confirmed(self._tracer, self._runner, trace, answer == self._answer(prop, expected))
         diagram.add(trace.events, answer)
 
     # Steps
@@ -263,7 +229,7 @@ class TracingCache(TransitionCache):
         rows = super()._move_rows(tree, effects, state)
         if self._deferring:
             deferred, self._deferring.deferred = self._deferring.deferred, []
-            rows += [_fork(self._method_root(tree, *each)) for each in deferred]
+            rows += [_fork(self._method_root(tree, each)) for each in deferred]
         return rows
 
     def _take_steps(
@@ -285,7 +251,7 @@ class TracingCache(TransitionCache):
         shared = range(len(self._system.ids), self._system.partition_component)
         return frozenset(map(self.codes.component_slot, shared))
 
-    def _method_root(self, tree: StepTree, *call: Any) -> int:
+    def _method_root(self, tree: StepTree, call: StepCall) -> int:
         """The root for a method, with its node and the message that it takes."""
         if call not in self._step_roots:
             root = self._step_roots[call] = self._branch_rows.add(*NOTHING)
@@ -294,50 +260,30 @@ class TracingCache(TransitionCache):
             self._renew(_Subject(call[0], root, tree.touched, evaluate, trace))
         return self._step_roots[call]
 
-    def _take_method(
-        self, tree: StepTree, call: tuple[Any, ...], state: PackedView, _: PackedView
-    ) -> int:
+    def _take_method(self, tree: StepTree, call: StepCall, state: PackedView, _: PackedView) -> int:
         return self._moves_of(tree, self._plain_steps.run(state, *call), state)
 
     def _trace_step(
-        self, tree: StepTree, call: tuple[Any, ...], diagram: Diagram, row: list[int], _: list[int]
+        self, tree: StepTree, call: StepCall, diagram: Diagram, row: list[int], _: list[int]
     ) -> None:
-        plain, audits = self._view(row, ignore, 0, CONSTANT), {}
-        self._runner.program.context.hidden_orders.clear()
+        plain = self._view(row, ignore, 0, CONSTANT)
+        audited = AuditedStep(self._runner, plain, call)
         for count, script in enumerate(diagram.missing(plain.value)):
             if count == MAX_BRANCHES:
                 raise too_many_branches(call[0])
             self.evaluations += 1
-            trace = Trace(script, self._tracer.hidden_orders)
+            trace = Trace(script, self._tracer.findings)
             view = PackedView(self.codes, row, trace.note, 0, CONSTANT)
             branch = self._tracer.step(trace, view, *call)
-            is_same = self._is_as_written(plain, call, branch, audits)
-            self._note_listing(plain, view)
-            self._expect_as_audited(trace)
             self._runner.program.context.hidden_orders.clear()
-            if not is_same:
-                raise Untraceable(_DIFFERS, voids_results=True)
+            is_same = audited.has(branch)
+            self._note_listing(plain, view)
+            expect_confirmed(self._tracer, self._runner, trace, is_same)
             answer = self._branch_answer(tree, call, branch, view)
             diagram.add(trace.events, answer)
 
-    def _is_as_written(
-        self, view: PackedView, call: tuple[Any, ...], branch: TracedBranch, audits: dict[Any, Any]
-    ) -> bool:
-        """Audits the step, along this branch alone if that is enough, and compares the results."""
-        key: Any = branch.choices
-        if key not in audits:
-            audits[key] = self._runner.effects_of_choices(view, *call, key)
-        effects, effect = audits[key], branch.effect
-        if effects is None or (effect and effect.result not in [x.result for x in effects]):
-            if None not in audits:
-                audits[None] = AuditedRunner.effects(self._runner, view, *call)
-            effects = audits[None]
-        if effect is None:
-            return effects is not audits[key] or not effects
-        return effect.result in [each.result for each in effects]
-
     def _branch_answer(
-        self, tree: StepTree, call: tuple[Any, ...], branch: TracedBranch, view: PackedView
+        self, tree: StepTree, call: StepCall, branch: TracedBranch, view: PackedView
     ) -> int:
         """The list of a branch's moves, which is empty or has one. Equal lists have one head."""
         if branch.effect is None:

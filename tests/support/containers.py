@@ -1,6 +1,6 @@
 """Writes seeded specs that keep their state in containers, and use them in every way that we know.
 
-Most of the code is sound. A little of it raises, depends on the order of a set, or shares an object.
+Most of the code is sound. A little of it raises, depends on a set's order, or shares an object.
 Every stored number is below 3, and most steps use up fuel, so that a spec has few states.
 """
 
@@ -54,7 +54,7 @@ DEFAULTS = {
 }
 
 # In a template, `@xs` is a field, and `$name` is the same new variable throughout. `<int>` is any
-# text of that kind. In `<int x=int>`, that text may use `$x`, which is a variable of the given kind.
+# text of that kind. In `<int x=int>`, that text may use the variable `$x`, of the given kind.
 # `<k>` is below 3, and `<j>` below 2. A kind that ends in `!` is something that may be changed.
 GRAMMAR = {
     "k": ["<digit>", "<digit>", "<int> % 3"],
@@ -170,21 +170,24 @@ GRAMMAR = {
     ],
     "count": [
         "$a = 0\nfor $x in <ints>:\n    if <bool x=int>:\n        $a += <int x=int>",
-        "$a = 0\nfor $m in @msgs:\n    if not (<test m=msg>):\n        continue\n    $a += <int m=msg>",
+        "$a = 0\nfor $m in @msgs:\n    if not (<test m=msg>):\n        continue\n"
+        "    $a += <int m=msg>",
         "$a = 0\nfor $m in @msgs:\n    if <test m=msg>:\n        $a = max($a, <int m=msg>)",
         "$a = 0\nfor $m in @msgs:\n    if $m.a > $a:\n        $a = $m.a",
         "$a = 0\nfor $x in <list>:\n    if <bool x=int a=int>:\n        break\n    $a = $x\n"
         "else:\n    $a += 1",
         "$a = 0\nwhile $a < 3 and <bool a=int>:\n    $a += 1",
         "$a = 0\nfor $a in <list>:\n    if <bool a=int>:\n        break",
-        "$l = []\nfor $x in <list>:\n    if <bool x=int l=list>:\n        $l.append($x)\n$a = sum($l)",
+        "$l = []\nfor $x in <list>:\n    if <bool x=int l=list>:\n        $l.append($x)\n"
+        "$a = sum($l)",
         "$v = set()\nfor $m in @msgs:\n    $v.add(<int m=msg>)\n$a = len($v)",
         "$a = 0\nfor $r in @rows:\n    for $x in $r:\n        $a = $a * 2 + <int x=int r=list>",
         "try:\n    $a = @d[<k>] + <list>[1]\nexcept LookupError:\n    $a = <int>",
         "$a = 0\ndef $f($x):\n    nonlocal $a\n    $a += $x\n    return $a > 1\n"
         "$b = any($f($x) for $x in <list>)",
         "$g = iter(<list>)\n$a = next($g, 0) + (<bool> and next($g, 1)) + next($g, 2)",
-        "def $g():\n    for $x in <list>:\n        if <bool x=int>:\n            yield $x\n$a = sum($g())",
+        "def $g():\n    for $x in <list>:\n        if <bool x=int>:\n            yield $x\n"
+        "$a = sum($g())",
         "$a = ($w if ($w := <int>) > 1 else <int>)",
         "match <list>:\n    case [$a, *_]:\n        pass\n    case _:\n        $a = <int>",
         "$a = 0\nfor $p in <peers>:\n    $a += <int p=owner>",
@@ -196,8 +199,8 @@ GRAMMAR = {
         "$r = <list>\n$v = <set>\nreturn <bool r=list v=set>",
         "if <bool>:\n    return <bool>\n<decision>",
         "for $x in <ints>:\n    if <bool x=int>:\n        return False\n<decision>",
-        "for $m in @msgs:\n    if <test m=msg>:\n        if <bool m=msg>:\n            return True\n"
-        "<decision>",
+        "for $m in @msgs:\n    if <test m=msg>:\n        if <bool m=msg>:\n"
+        "            return True\n<decision>",
         "for $i in range(2):\n    for $x in <set>:\n        if <bool i=int x=int>:\n"
         "            return because('no')\nreturn True",
         "for $p in <peers>:\n    if <bool p=owner>:\n        return False\nreturn True",
@@ -319,7 +322,11 @@ class _Writer:
     def node(self):
         sends = ["self.send(self.choose(self.others), Note(<k>))", "self.broadcast(Peer, Note(1))"]
         helpers, known = self.helpers({"owner": ["self"]})
-        joint = {**known, "owner": ["self", "self.spec", "other"], "mail": ["self.spec.in_flight()"]}
+        joint = {
+            **known,
+            "owner": ["self", "self.spec", "other"],
+            "mail": ["self.spec.in_flight()"],
+        }
         other = "other = self.choose(self.spec.peers)"
         return [
             self.declarations("{}"),

@@ -16,7 +16,7 @@ import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
@@ -59,6 +59,15 @@ _COMMUTING = ({EntryAccess.READ, EntryAccess.INDEX}, {EntryAccess.INDEX, EntryAc
 _SEVERAL = -1  # in place of a turn
 
 
+class LoopAudit(Flag):
+    """What the audit of a loop in a hidden order does, which a trace must allow for."""
+
+    NOTHING = 0
+    GOES_ON = auto()  # after the result is decided
+    TURNS_PAIRS = auto()  # it takes each pair both ways round
+    COMPARES_TURNS = auto()  # some turn writes an entry, so it matters what the others read
+
+
 class Traversal:
     """A loop or a comprehension that is running."""
 
@@ -76,8 +85,13 @@ class Traversal:
     def note_spare_turns(self) -> None:
         """Notes that it may have taken turns which the code as written does not take."""
         if self.sources:
-            seen = now.context.hidden_orders
-            seen[self.site] = seen.get(self.site, False) or bool(self.repeats)
+            self.note_audit(LoopAudit.GOES_ON)
+            if self.repeats:
+                self.note_audit(LoopAudit.TURNS_PAIRS)
+
+    def note_audit(self, what: LoopAudit) -> None:
+        seen = now.context.hidden_orders
+        seen[self.site] = seen.get(self.site, what) | what
 
     def note(self, container: Any, key: Hashable, access: Hashable) -> None:
         """Exposes the order of the turns if two use an entry in ways that do not commute."""
@@ -105,9 +119,8 @@ class AuditContext:
     reverses: bool = False  # a hidden order is reversed too, in case a use of it goes unseen
     # What runs have found, until the runner deals with it:
     touches_outside: bool = False
-    # Where they took more turns than the code does, or None for some other place; and whether they
-    # turned pairs round there. A trace of the call must read what those turns did.
-    hidden_orders: dict[Site | None, bool] = field(default_factory=dict)
+    # What they did at each loop, or at None for a place where no trace can follow them.
+    hidden_orders: dict[Site | None, LoopAudit] = field(default_factory=dict)
     new_functions: list[Any] = field(default_factory=list)  # the user's, but not instrumented
     new_results: list[tuple[Any, Any]] = field(default_factory=list)  # for `pure_results`
 
@@ -198,6 +211,8 @@ def note_write(container: Any, key: Hashable, access: Hashable) -> None:
         if traversal.sources and (traversal.allows_effects or access is EntryAccess.FILL):
             traversal.note(container, key, access)
             traversal.note(container, WHOLE, EntryAccess.ADD)
+            if isinstance(container, set | dict):  # and not a channel, which no turn can read
+                traversal.note_audit(LoopAudit.COMPARES_TURNS)
         else:
             expose(traversal.sources)
 

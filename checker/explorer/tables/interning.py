@@ -69,7 +69,7 @@ class InterningTables(Slots):
         return self._ends.get(slot)
 
     def restore(self, channels: Sequence[Channel | None], parts: Frozen) -> None:
-        """Adds the later slots of a checkpoint. Each is a channel, or else the next of its parts."""
+        """Adds the later slots of a checkpoint. Each is a channel, or else the next part."""
         slots, members = parts or ((), ())
         fields = len(self.slots) - self.first_channel  # which are there already
         rest = iter(slots[fields:])

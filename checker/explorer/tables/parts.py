@@ -61,7 +61,7 @@ class Parts:
 
 
 class Part:
-    """A field, or a place within one. The keys of its dicts and members of its sets are numbered."""
+    """A field, or a place within one. It numbers the keys and members that it has had."""
 
     def __init__(
         self, parts: Parts, component: int, splits_dicts: bool, parent: "Part | None" = None

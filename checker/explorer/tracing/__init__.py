@@ -8,5 +8,5 @@ The tables otherwise key a result on every whole field that the call read. A tra
 - Each option of a choice has its own reads (`loops`).
 
 `rewrite` makes the copy, which calls `hooks`, and `call` runs it. `diagram` enters the traces into
-the kernel's tables. Each traced result is compared with that of the code as it was written.
+the kernel's tables. `confirmation` compares each traced result with that of the code as written.
 """

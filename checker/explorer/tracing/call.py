@@ -3,19 +3,18 @@
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from checker.audit.order.observation import Site
 from checker.audit.runner import AuditedRunner, choice_key
 from checker.audit.runtime.code import InstrumentedCode
 from checker.explorer.tables.packed_view import PackedView
 from checker.explorer.tracing import hooks
 from checker.explorer.tracing.filters import Filters
 from checker.explorer.tracing.rewrite import HOOKS, Tracing
-from checker.explorer.tracing.trace import Trace, Untraceable
+from checker.explorer.tracing.trace import Findings, Trace, Untraceable
 from checker.explorer.tracing.values import LazyValue, Operation, WholeValue, real
 from checker.language.declare import FieldKind, MethodKind
-from checker.language.errors import SpecError
+from checker.language.errors import Location, SpecError
 from checker.language.ids import Id
 from checker.language.network import FrozenEnvelope
 from checker.language.schema import Method
@@ -108,8 +107,25 @@ class TracedCall(Call):
 
     def choose(self, options: Iterable[T], weights: Sequence[float] | None = None) -> T:
         choice = super().choose(options, weights)
-        self.choice_keys.append(choice_key(choice))
+        self.choice_keys.append(key := choice_key(choice))
+        if self.widths[-1] > 1:
+            self.trace.name_option(key)
         return choice
+
+    def require(self, condition: object) -> None:
+        try:
+            super().require(condition)
+        finally:
+            self.trace.effects += self.disabled
+
+    def fail(self, message: str, location: Location | None = None) -> NoReturn:
+        self.trace.effects += 1
+        super().fail(message, location)
+
+    def crashed(self, id: Id) -> bool:
+        """Whether a joint step asks about its own node may depend on a value that it never read."""
+        is_running = id is self.actor and self.method.kind is MethodKind.JOINT
+        return not is_running and super().crashed(id)
 
     def pick(self, depth: int, weights: Sequence[float] | None) -> int:
         return self.trace.fork(self.widths[depth])
@@ -157,25 +173,27 @@ class Tracer(Runner):
     def __init__(self, audited: AuditedRunner, filters: Filters) -> None:
         self.system, self.proxies, self.filters = audited.system, audited.proxies, filters
         self._call_graph = call_graph = audited.program.call_graph
-        self.caches, self._functions = call_graph.caches, len(call_graph.functions)
+        self.caches, self._functions = call_graph.caches, 0
         fields = (each.name for _, fields in self.system.fields_by_class() for each in fields)
         names = Tracing(frozenset(fields), frozenset(x.__name__ for x in call_graph.functions))
         self._code = InstrumentedCode(names, HOOKS, hooks)
-        self._code.add(call_graph.functions)
-        self.hidden_orders: dict[Site, bool] = {}
+        self.take_in_functions()
+        self.findings = Findings(audited.program.context.outside)
         self._canonical: dict[Frozen, Frozen] = {}
 
-    @property
-    def is_outdated(self) -> bool:
-        """Whether the audits have met functions that it has not rewritten."""
-        return len(self._call_graph.functions) > self._functions
+    def take_in_functions(self) -> bool:
+        """Rewrites the functions that the audits have met meanwhile. True if there were any."""
+        known, self._functions = self._functions, len(self._call_graph.functions)
+        if self._functions > known:
+            self._code.add(self._call_graph.functions)
+        return self._functions > known
 
     def canonical(self, frozen: Frozen) -> Frozen:
         """One object for equal values, so that the sets in them are walked in one order."""
         return self._canonical.setdefault(frozen, frozen) if type(frozen) is tuple else frozen
 
     def is_in_cached_function(self) -> bool:
-        """Whether a function is running whose next call might not run, and so not show its reads."""
+        """Whether a cached function is running, whose next call would not show its reads."""
         cached = {id(getattr(each.__wrapped__, "__code__", None)) for each in self.caches}
         return any(
             id(frame.f_code) in cached and frame.f_back.f_code is not TracedCall.cached.__code__  # type: ignore[union-attr]
@@ -206,6 +224,8 @@ class Tracer(Runner):
         return value
 
     def _run(self, trace: Trace, call: Callable[[], T]) -> T:
+        if self._code.without_source:  # whose loops would not go on as those of the audits do
+            raise Untraceable("may use a function that could not be rewritten")
         hooks.running.trace = trace
         try:
             result = self._code.run(call)

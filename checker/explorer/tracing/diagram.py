@@ -36,6 +36,7 @@ class Diagram:
         self._reads: dict[int, SlotRead] = {}  # of each node
         self._forks: dict[int, list[int]] = {}  # the roots of the branches, for each such leaf
         self._children: dict[int, int] = {}  # at each position; those after joins are negative
+        self._options: dict[int, Hashable] = {}  # that the root of each branch stands for
         self._joins: dict[Hashable, int] = {}
         self.root = self._node(NOTHING)
         self.merges = 0  # how often a new path has led into an old one
@@ -81,7 +82,9 @@ class Diagram:
                     self._begin(edge, position, leaf)
                 roots = self._forks.get(self._follow(edge, position), [])
                 self._expect(len(roots) == event.width)
-                position = edge = roots[event.taken] << 32
+                root = roots[event.taken]
+                self._expect(self._options.setdefault(root, event.option) == event.option)
+                position = edge = root << 32
         if position not in children:
             self._begin(edge, position, records.leaf(answer))
         self._expect(self._follow(edge, position) == records.leaf(answer))

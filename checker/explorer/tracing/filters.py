@@ -1,11 +1,12 @@
 """Finds the members of a set that a loop need not look at, from the first tests in the loop.
 
 In `any(m.kind == "2a" and m.bal == b and self.is_late(m) for m in self.msgs)`, the first two tests
-need no state. They are run once on each member that the set has ever had. The loop then depends only
-on whether the set has those that passed.
+need no state. They are run once on each member that the set has ever had. The loop then depends
+only on whether the set has those that passed.
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from enum import Enum
 from types import CellType, FunctionType
 from typing import Any
 
@@ -14,6 +15,20 @@ from checker.explorer.tables.parts import Part
 from checker.language.values import Frozen, UnsupportedValue, is_immutable, snapshot, thaw
 
 Test = Callable[[Any], object]
+
+
+class _NeedsAudit(Exception):
+    """Whether a comparison is a slip depends on its very values, and not only on their types."""
+
+
+def equals(left: Any, right: Any, is_positive: bool) -> Any:
+    """Applies `==` in a test, or else `!=`."""
+    for one, other in (left, right), (right, left):
+        if isinstance(one, Enum) and type(other) is str and not isinstance(one, str):
+            raise _NeedsAudit
+        if isinstance(one, set | frozenset) and isinstance(other, list | tuple):
+            raise _NeedsAudit
+    return left == right if is_positive else left != right
 
 
 class Filter:
@@ -41,13 +56,13 @@ class Filter:
             self._codes.count_up(self.counter)
 
     def _failure(self, frozen: Frozen) -> Hashable | None:
-        """The test that a member fails, with the types in the member. None if it may pass."""
+        """The test that a member fails, with the types that it met. None if it may pass."""
         member = thaw(frozen)
         try:
             failed = next((test for test in self._tests if not test(member)), None)
-        except Exception:  # which the loop will raise, if the set ever has this member
+        except Exception:  # the loop must then run the test, if the set ever has this member
             return None
-        return failed and (id(failed.__code__), _shape(frozen))
+        return failed and (id(failed.__code__), _shape(frozen), _shape(_constants(failed)))
 
 
 class Filters:
@@ -99,4 +114,4 @@ def _detached(test: Any) -> Test:
 def _shape(frozen: Frozen) -> Hashable:
     if type(frozen) is tuple:
         return frozen[0], *map(_shape, frozen[1:])
-    return type(frozen)
+    return frozenset(map(_shape, frozen)) if type(frozen) is frozenset else type(frozen)

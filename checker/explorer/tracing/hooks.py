@@ -4,20 +4,23 @@ Another thread may run that code while it is swapped in. It has no trace, and so
 """
 
 import builtins
+import contextlib
 import operator
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from checker.audit.order.observation import Site
+from checker.audit.order.observation import LoopAudit, Site
+from checker.explorer.tracing.filters import equals
 from checker.explorer.tracing.loops import Choice, Loop
 from checker.explorer.tracing.trace import Scope, Trace
 from checker.explorer.tracing.values import STAND_INS, LazyMail, LazyValue, real
 from checker.language.ids import Id
 from checker.language.spec import Message, Spec
+from checker.language.values import UnsupportedValue, snapshot
 from checker.semantics.proxies import is_field
 
-__all__ = ["real"]  # which rewritten code calls too
+__all__ = ["equals", "real"]  # which rewritten code calls too
 
 _REDUCERS = any, all, sum, max, min, set, frozenset  # whose result says less than the items do
 
@@ -148,7 +151,7 @@ def reduce(consumer: Any, site: Site, value: Any) -> Any:
 
 def drained(site: Site, items: Iterable[Any]) -> Iterable[Any]:
     """A generator that does not seem to read the state. It still goes as far as the audits do."""
-    is_hidden = running.trace and site in running.trace.hidden_orders
+    is_hidden = running.trace and LoopAudit.GOES_ON in running.trace.audit_at(site)
     return iter(list(items)) if is_hidden else items
 
 
@@ -166,7 +169,19 @@ def choose(method: Any, kind: str, site: Site, make: Any) -> Any:
     entered.join(options, is_wanted=True)
     if entered.has_effects or choices != len(method.__self__._call.widths):
         trace.refuse("changes something as it lists options", voids_results=True)
-    return method(set(options) if kind == "SetComp" else options)
+    if kind != "SetComp":
+        return method(options)
+    for each in (distinct := set(options)):
+        _expect_no_twin(trace, site, each)
+    return method(distinct)
+
+
+def _expect_no_twin(trace: Trace, site: Site, option: Any) -> None:
+    """A set keeps only one of two equal options, such as 1 and True, but each has a branch."""
+    with contextlib.suppress(UnsupportedValue):
+        frozen = snapshot(option)
+        if trace.findings.options.setdefault((site, option), frozen) != frozen:
+            trace.refuse("chooses from a set with equal members that differ", voids_results=True)
 
 
 def choose_from(method: Any, options: Any) -> Any:

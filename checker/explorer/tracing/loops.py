@@ -1,17 +1,21 @@
 """Traces loops and comprehensions one turn at a time, and choices one option at a time."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
-from checker.audit.order.observation import Site
+from checker.audit.order.observation import LoopAudit, Site
 from checker.audit.order.traversal import exactly
+from checker.audit.runner import choice_key
 from checker.explorer.tables.parts import SEQUENCES
-from checker.explorer.tracing.trace import Described, Scope, Trace
+from checker.explorer.tracing.descriptions import Described
+from checker.explorer.tracing.trace import Scope, Trace
 from checker.explorer.tracing.values import STAND_INS, LazyValue, Listing, real
 from checker.language.spec import Role
 
-_COLLECTIONS = frozenset({list, tuple, range, set, frozenset, dict, str, Role})
+_COLLECTIONS = frozenset({list, tuple, set, frozenset, dict})  # whose order may be that of a set
+_IN_FIXED_ORDER = frozenset({range, str, Role})
 _MOST_SPARE_TURNS = 100_000  # after a result is decided; the loop may have no end
 
 
@@ -28,7 +32,8 @@ class Loop(Described):
         self._is_any_order = is_any_order
         self.items: list[Any] = []  # what a comprehension has made, or all that matters of that
         self.is_decided = False
-        self.goes_on = trace is not None and site in trace.hidden_orders  # though it is decided
+        self._audit = trace.audit_at(site) if trace else LoopAudit.NOTHING
+        self.goes_on = LoopAudit.GOES_ON in self._audit  # though it is decided
         self.is_spare = False  # the turn is one that only the audits take, so its result is dropped
         self._current: list[Any] = []  # the member of each clause
         self._spare_turns = 0
@@ -40,29 +45,33 @@ class Loop(Described):
         """The members for a clause whose target is so many plain names, or 0 for any other."""
         if self._trace is None:  # another thread's trace has swapped this code in
             return source  # type: ignore[no-any-return]
-        source = _listed(source, tests)
+        members = self._over(self._trace, _listed(source, tests), names)
+        return (
+            _unjoined(self._trace, members) if LoopAudit.COMPARES_TURNS in self._audit else members
+        )
+
+    def _over(self, trace: Trace, source: Any, names: int) -> Iterator[Any]:
         if type(source) is Listing:
-            return self._over_listing(self._trace, source, names)
+            return self._over_listing(trace, source, names)
         if type(source) is LazyValue:
-            return self._turns(self._trace, zip(source.in_order()), names, source)
+            return self._turns(trace, zip(source.in_order()), names, source)
         if type(source) in _COLLECTIONS:
-            return self._turns(self._trace, zip(source), names, source)
-        return self._over_iterator(self._trace, iter(source), names)
+            return self._turns(trace, zip(source), names, source, order=tuple(source))
+        if type(source) in _IN_FIXED_ORDER:
+            return self._turns(trace, zip(source), names, source)
+        return self._over_iterator(trace, iter(source), names)
 
     def _over_listing(self, trace: Trace, listing: Listing, names: int) -> Iterator[Any]:
-        if listing.owner is not None:
-            listing.owner.loops += 1
         groups = map(listing.members, listing.groups)
-        if self._is_any_order:
-            # The loop must see every member, or the audits would never meet the later ones.
-            self.goes_on, trace.unfinished = True, trace.unfinished + 1
-            yield from self._turns(trace, groups, names, None)
-            trace.unfinished -= 1
-        else:
-            members = list(itertools.chain.from_iterable(groups))
-            yield from self._turns(trace, zip(members), names, members)
-        if listing.owner is not None:
-            listing.owner.loops -= 1
+        with listing.owner.in_loop() if listing.owner is not None else contextlib.nullcontext():
+            if self._is_any_order:
+                # The loop must see every member, or the audits would never meet the later ones.
+                self.goes_on, trace.unfinished = True, trace.unfinished + 1
+                yield from self._turns(trace, groups, names, None)
+                trace.unfinished -= 1
+            else:
+                members = list(itertools.chain.from_iterable(groups))
+                yield from self._turns(trace, zip(members), names, members)
 
     def _over_iterator(self, trace: Trace, source: Iterator[Any], names: int) -> Iterator[Any]:
         """An iterator's state is hidden, so no scope may span two of its members."""
@@ -70,11 +79,16 @@ class Loop(Described):
             yield from self._turns(trace, [(member,)], names, (member,))
 
     def _turns(
-        self, trace: Trace, groups: Iterable[Sequence[Any]], names: int, source: Any
+        self,
+        trace: Trace,
+        groups: Iterable[Sequence[Any]],
+        names: int,
+        source: Any,
+        order: Any = None,
     ) -> Iterator[Any]:
         """Yields the members of each group, and joins after it. A listing has no `source`."""
-        scope = self._closure and Scope(trace, self._closure, self, source)
-        turns_pairs = names != 1 and trace.hidden_orders.get(self._site)
+        scope = self._closure and Scope(trace, self._closure, self, source, order=order)
+        turns_pairs = names != 1 and LoopAudit.TURNS_PAIRS in self._audit
         for at, group in enumerate(groups):
             for member in group:
                 self._current.append(member)
@@ -145,12 +159,27 @@ class Choice:
         if type(source) is LazyValue:
             source = Listing(range(len(source)), lambda at, items=source: [items.item(at)])  # type: ignore[misc]
         elif type(source) is not Listing:
-            source = Listing(list(zip(source)), list)
+            return self._over_real(list(source), names)
         members = source.members(self._pick(source.groups)) if source.groups else ()
         return [_for_target(self._pick(members), names)] if members else []
 
+    def _over_real(self, members: list[Any], names: int) -> list[Any]:
+        if len(members) > 1:
+            members = [self._pick(members)]
+            self._trace.name_option(choice_key(members[0]))
+        return [_for_target(each, names) for each in members]
+
     def _pick(self, options: Sequence[Any]) -> Any:
         return options[self._trace.fork(len(options))]
+
+
+def _unjoined(trace: Trace, members: Iterator[Any]) -> Iterator[Any]:
+    """The members of a loop whose turns the audits must see in every combination."""
+    trace.unjoined += 1
+    try:
+        yield from members
+    finally:
+        trace.unjoined -= 1
 
 
 def _listed(source: Any, tests: Sequence[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Decides when a search stores fields by parts and traces its steps, and keeps that over restarts."""
+"""Which fields a search stores by parts and which steps it traces, kept over its restarts."""
 
 from dataclasses import dataclass, field
 

@@ -1,8 +1,8 @@
 """Rewrites the functions of a spec so that they call `hooks` wherever they may read the state.
 
 A *path* is an expression that may give a stand-in: a field, an entry of a path, a call of
-`in_flight`, or a variable that is assigned a path. It keeps its stand-in only in the places that are listed here, and is made real
-everywhere else. For example, `if len(self.net[p]) > 1: f(self.req)` becomes:
+`in_flight`, or a variable that is assigned a path. It keeps its stand-in only in the places that
+are listed here, and is made real everywhere else. So `if len(self.net[p]) > 1: f(self.req)` is:
 
     if hooks.scope(lambda: hooks.length(len, hooks.field(self, "net")[p]) > 1): f(self.req)
 """
@@ -10,34 +10,39 @@ everywhere else. For example, `if len(self.net[p]) > 1: f(self.req)` becomes:
 import ast
 import copy
 import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from checker.audit.rewrite.loops import Locals, LoopPlan, can_be_deferred, decided_early, site_of
 from checker.audit.rewrite.transformer import FunctionBodies, statements
+from checker.explorer.tracing.patterns import (
+    CONSUMERS,
+    assigned,
+    binds_only_names,
+    callee,
+    conjuncts,
+    first_tests,
+    is_choice,
+    is_consumer,
+    is_simple,
+    keeps_to_itself,
+    mentioned,
+    only_tests,
+    plain_names,
+    viewed,
+)
 from checker.explorer.tracing.variables import (
-    COMPREHENSIONS,
     LiveVariables,
     names_in,
     stored_in,
 )
 
 HOOKS = "__checker_tracing__"
-_LOOP, _MEMBER = "__checker_turns__", "__checker_member__"
-# The built-in functions that take the items of a generator at once.
-_CONSUMERS = frozenset({"any", "all", "next", "sum", "max", "min", "set", "frozenset"})
-_CONSUMERS |= {"list", "tuple", "sorted", "dict"}
+_LOOP, _MEMBER, _RESULT = "__checker_turns__", "__checker_member__", "__checker_result__"
 _METHODS = frozenset({"add", "discard", "remove", "append", "pop", "get"})  # of a stand-in
-_VIEWS = frozenset({"keys", "values", "items"})
 _SET_OPERATORS = {ast.BitOr: ("or_", "ior"), ast.Sub: ("sub", "isub")}
-_SEE_VARIABLES = frozenset({"locals", "vars", "eval", "exec", "_getframe", "currentframe", "stack"})
 _OF_THE_CHECKER = frozenset({"in_flight", "connected", "crashed", "choose"})
 _ONLY_EFFECTS = frozenset({"require", "send", "broadcast", "spend", *_METHODS})
-_SIMPLE = (
-    ast.Name | ast.Attribute | ast.Constant | ast.Compare | ast.UnaryOp | ast.BinOp | ast.Tuple
-    | ast.Subscript | ast.expr_context | ast.cmpop | ast.unaryop | ast.operator
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Tracing:
     functions: frozenset[str]
 
     def __call__(self, function: ast.AST, module: ast.Module) -> ast.NodeTransformer:
-        return _Rewriter(self, function) if _is_plain(function) else _Refuser()
+        return _Rewriter(self, function) if keeps_to_itself(function) else _Refuser()
 
 
 class _Refuser(ast.NodeTransformer):
@@ -69,6 +74,7 @@ class _Rewriter(FunctionBodies):
     def __init__(self, names: Tracing, function: ast.AST) -> None:
         nodes = list(ast.walk(function))
         self._fields, self._numbers = names.fields, itertools.count()
+        self._functions = names.functions
         self._stateful = names.fields | names.functions | _OF_THE_CHECKER
         self._stateful |= {each.name for each in nodes if isinstance(each, ast.FunctionDef)}
         declarations = [each for each in nodes if isinstance(each, ast.Global | ast.Nonlocal)]
@@ -76,7 +82,7 @@ class _Rewriter(FunctionBodies):
         self._tracked: set[str] = set()  # the variables that may hold a stand-in
         while more := {y for x in nodes for y in self._assigned_paths(x)} - self._tracked - shared:
             self._tracked |= more
-        self._at_once = {x.args[0] for x in nodes if _consumer(x) or _is_choice(x)}
+        self._at_once = {x.args[0] for x in nodes if is_consumer(x) or is_choice(x)}
         self._locals: Locals | None = None
         self._live: LiveVariables | None = None
         self._loops: list[tuple[str, LoopPlan | None]] = []
@@ -99,8 +105,8 @@ class _Rewriter(FunctionBodies):
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
                 return {name} if value and self._is_path(value) else set()
             case ast.For(target, source) | ast.comprehension(target, source):
-                is_lazy = self._is_path(_viewed(source) or source)
-                return stored_in(target) if is_lazy and _plain_names(target) else set()
+                is_lazy = self._is_path(viewed(source) or source)
+                return stored_in(target) if is_lazy and plain_names(target) else set()
         return set()
 
     def _lazily(self, node: Any) -> Any:
@@ -111,7 +117,7 @@ class _Rewriter(FunctionBodies):
             return _at(node, _hook("field", self.visit(node.value), ast.Constant(node.attr)))
         if isinstance(node, ast.Subscript):
             node.value, node.slice = self._lazily(node.value), self.visit(node.slice)
-        elif isinstance(node, ast.Call) and _callee(node) == "in_flight":
+        elif isinstance(node, ast.Call) and callee(node) == "in_flight":
             self.generic_visit(node)
             node.args.insert(0, node.func)
             node.func = _hook("in_flight").func
@@ -154,6 +160,7 @@ class _Rewriter(FunctionBodies):
                     | ast.comprehension(iter=ast.Name(name))
                     | ast.For(iter=ast.Name(name))
                     | ast.Call(args=[ast.Name(name)])
+                    | ast.Call(ast.Attribute(ast.Name(name)))
                     | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[ast.Name(name)])
                 ) if name in self._tracked:
                     return True
@@ -200,15 +207,15 @@ class _Rewriter(FunctionBodies):
             case ast.Attribute(_, "choose") if is_alone and not self._guarded:
                 if self._is_path(first):
                     return _hook("choose_from", self.visit(node.func), self._lazily(first))
-                if _is_choice(node) and self._is_traced(first):
+                if is_choice(node) and self._is_traced(first):
                     kind = ast.Constant(type(first).__name__)
                     return _hook("choose", self.visit(node.func), kind, *self._turns(first))
             case ast.Name("len") if is_alone and self._is_path(first):
                 return _hook("length", self.visit(node.func), self._lazily(first))
-            case ast.Name(name) if is_alone and name in _CONSUMERS:
+            case ast.Name(name) if is_alone and name in CONSUMERS:
                 if self._is_path(first):
                     return _hook("reduce", self.visit(node.func), _site(node), self._lazily(first))
-        return self._consuming(node, is_alone) if _consumer(node) else self.generic_visit(node)
+        return self._consuming(node, is_alone) if is_consumer(node) else self.generic_visit(node)
 
     def _consuming(self, node: Any, is_alone: bool) -> Any:
         """Rewrites a call such as `any(... for ...)`."""
@@ -246,9 +253,9 @@ class _Rewriter(FunctionBodies):
         site, is_dict = _site(node), isinstance(node, ast.DictComp)
         item = ast.Tuple([node.key, node.value], ast.Load()) if is_dict else node.elt
         for clause in node.generators:
-            tests = [each for test in clause.ifs for each in _conjuncts(test)]
+            tests = [each for test in clause.ifs for each in conjuncts(test)]
             if consumer in ("any", "all") and clause is node.generators[-1]:
-                tests += _conjuncts(item, consumer == "any")  # any other member decides nothing
+                tests += conjuncts(item, consumer == "any")  # any other member decides nothing
             clause.iter = self._over(_LOOP, clause.target, clause.iter, tests)
             clause.target, clause.ifs = self.visit(clause.target), [*map(self._test, clause.ifs)]
         items = _at(node, ast.GeneratorExp(self.visit(item), node.generators))
@@ -256,10 +263,15 @@ class _Rewriter(FunctionBodies):
 
     def _over(self, loop: str, target: ast.expr, source: Any, tests: list[ast.expr]) -> ast.expr:
         """The call that gives a loop its members. `tests` are those that a member must pass."""
-        names = _plain_names(target) if stored_in(target).isdisjoint(self._shared) else 0
-        simple = itertools.takewhile(_is_simple, tests if self._is_path(source) else [])
+        names = plain_names(target) if stored_in(target).isdisjoint(self._shared) else 0
+        simple = itertools.takewhile(
+            lambda test: (
+                is_simple(test, self._functions) and self._shared.isdisjoint(names_in([test]))
+            ),
+            tests if self._is_path(source) and binds_only_names(target) else [],
+        )
         filters = ast.Tuple([_filter(target, each) for each in simple], ast.Load())
-        if (mapping := _viewed(source)) and self._is_path(mapping):
+        if (mapping := viewed(source)) and self._is_path(mapping):
             members = _hook("view_of", self._lazily(mapping), ast.Constant(source.func.attr))
         else:
             members = self._lazily(source)
@@ -349,22 +361,26 @@ class _Rewriter(FunctionBodies):
     def visit_Return(self, node: ast.Return) -> Any:
         self.generic_visit(node)
         loops = ", ".join(name for name, plan in self._loops if plan)
-        deferral = f"if {HOOKS}.defers_return({loops}): continue" if loops else ""
-        return [*statements(deferral, node), node]
+        if not loops:
+            return node
+        # The value is worked out even if it is dropped, since the code as written may raise there.
+        result = ast.Assign([ast.Name(_RESULT, ast.Store())], node.value or ast.Constant(None))
+        text = f"if {HOOKS}.defers_return({loops}): continue\nreturn {_RESULT}"
+        return [_at(node, result), *statements(text, node)]
 
     def visit_For(self, node: ast.For) -> Any:
         assert self._locals and self._live
         plan, name = self._locals.plan(node), f"__checker_turns{next(self._numbers)}__"
-        if not (self._may_read(node) or (plan and plan.returned) or self._loops):
-            return self.generic_visit(node)
-        live = self._live.between_turns(node) & _mentioned([node.target, *node.body])
+        live = self._live.between_turns(node) & mentioned([node.target, *node.body])
         variables = ", ".join(sorted(live.union(each for each, _ in self._loops)))
         closure: Any = statements(f"[{variables}]", node)[0]
         is_suspended = any(isinstance(x, ast.Yield | ast.YieldFrom) for x in ast.walk(node))
-        is_any_order = bool(plan and plan.temporaries.isdisjoint(live) and _only_tests(node))
-        closure = ast.Constant(None) if is_suspended else _lambda(closure.value)
+        has_scopes = self._may_read(node) and not is_suspended
+        is_any_order = bool(plan and plan.temporaries.isdisjoint(live) and only_tests(node))
+        closure = _lambda(closure.value) if has_scopes else ast.Constant(None)
         start = _hook("loop", _site(node), closure, ast.Constant(is_any_order))
-        members = self._over(name, node.target, node.iter, _first_tests(node.body))
+        tests = [] if is_suspended else _steady_tests(node, live)
+        members = self._over(name, node.target, node.iter, tests)
         self._loops.append((name, plan))
         node.iter, rest, node.orelse = ast.Constant(None), node.orelse, []
         self.generic_visit(node)
@@ -375,99 +391,36 @@ class _Rewriter(FunctionBodies):
         return [begin, node, *statements(after, node)]
 
 
-def _is_plain(function: ast.AST) -> bool:
-    """Whether only the function's own statements can see its variables."""
-    kinds = ast.ClassDef | ast.AsyncFunctionDef
-    return not any(
-        isinstance(each, kinds) or (isinstance(each, ast.Call) and _callee(each) in _SEE_VARIABLES)
-        for each in ast.walk(function)
-    )
+def _steady_tests(loop: ast.For, live: set[str]) -> list[ast.expr]:
+    """The tests that a member must pass to make any difference, in whichever turn it comes."""
+    targets = stored_in(loop.target)
+    if not targets.isdisjoint(live):
+        return []  # a member that fails is still left in the target
+    varying, tests = assigned(loop.body) - targets, first_tests(loop.body)
+    return list(itertools.takewhile(lambda test: varying.isdisjoint(names_in([test])), tests))
 
 
-def _callee(call: ast.Call) -> str | None:
-    return getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+class _Equalities(ast.NodeTransformer):
+    """Lets a filter see the two sides of each `==` and `!=`."""
 
-
-def _mentioned(nodes: list[ast.AST]) -> set[str]:
-    """All variables that some code uses, those that it binds with no `Name` included."""
-    inside = [each for node in nodes for each in ast.walk(node)]
-    bound = (getattr(each, key, None) for each in inside for key in ("name", "asname", "rest"))
-    return names_in(nodes) | {each for each in bound if isinstance(each, str)}
-
-
-def _consumer(node: ast.AST) -> bool:
-    """Whether this calls a built-in function that takes a generator expression at once."""
-    match node:
-        case ast.Call(ast.Name(name), [ast.GeneratorExp(), *_]):
-            return name in _CONSUMERS
-    return False
-
-
-def _is_choice(node: ast.AST) -> bool:
-    match node:
-        case ast.Call(ast.Attribute(_, "choose"), [options], []):
-            return isinstance(options, COMPREHENSIONS) and not isinstance(options, ast.DictComp)
-    return False
-
-
-def _viewed(source: ast.AST) -> ast.expr | None:
-    """The dict in `dict.items()` and the like."""
-    match source:
-        case ast.Call(ast.Attribute(mapping, name), [], []) if name in _VIEWS:
-            return mapping
-    return None
-
-
-def _plain_names(target: ast.expr) -> int:
-    """1 if a target is a name, 2 if it is a pair of names, and otherwise 0."""
-    match target:
-        case ast.Tuple([ast.Name(), ast.Name()]):
-            return 2
-    return int(isinstance(target, ast.Name))
-
-
-def _conjuncts(test: ast.expr, is_true: bool = True) -> Iterator[ast.expr]:
-    """Tests that all pass, in this order, just if a test has the given truth."""
-    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) == is_true:
-        for each in test.values:
-            yield from _conjuncts(each, is_true)
-    elif isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        yield from _conjuncts(test.operand, not is_true)
-    else:
-        yield test if is_true else _at(test, ast.UnaryOp(ast.Not(), test))
-
-
-def _first_tests(body: list[ast.stmt]) -> list[ast.expr]:
-    """The tests that a member must pass for the body of a loop to do anything."""
-    match body:
-        case [ast.If(test, [ast.Continue()], []), *rest]:
-            return [*_conjuncts(test, False), *_first_tests(rest)]
-        case [ast.If(test, inner, [])]:
-            return [*_conjuncts(test), *_first_tests(inner)]
-    return []
-
-
-def _only_tests(loop: ast.For) -> bool:
-    """Whether a loop's statements change nothing but local variables."""
-    return not any(
-        isinstance(each, ast.Expr | ast.Delete)
-        or (isinstance(each, ast.Attribute | ast.Subscript) and type(each.ctx) is not ast.Load)
-        for each in ast.walk(loop)
-    )
-
-
-def _is_simple(test: ast.expr) -> bool:
-    """Whether a test has no branch and calls nothing, so that one audit of it stands for all."""
-    return all(
-        (isinstance(each, _SIMPLE) and len(getattr(each, "ops", ())) < 2)
-        or (isinstance(each, ast.Call) and getattr(each.func, "id", "") in ("isinstance", "type"))
-        for each in ast.walk(test)
-    )
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        self.generic_visit(node)
+        if not isinstance(node.ops[0], ast.Eq | ast.NotEq):
+            return node
+        return _at(
+            node,
+            _hook(
+                "equals",
+                node.left,
+                node.comparators[0],
+                ast.Constant(isinstance(node.ops[0], ast.Eq)),
+            ),
+        )
 
 
 def _filter(target: ast.expr, test: ast.expr) -> ast.expr:
     """A test as a function of the member."""
-    test = copy.deepcopy(test)
+    test = _Equalities().visit(copy.deepcopy(test))
     if isinstance(target, ast.Name):
         return _lambda(test, target.id)
     member = ast.List([ast.Name(_MEMBER, ast.Load())], ast.Load())

@@ -13,8 +13,9 @@ from checker.explorer.compiled import records
 from checker.explorer.tables.packed_view import PackedView
 from checker.explorer.tables.parts import SEQUENCES, SETS, Part, is_header
 from checker.explorer.tables.slots import ABSENT
+from checker.explorer.tracing.descriptions import Described
 from checker.explorer.tracing.filters import Filters
-from checker.explorer.tracing.trace import Described, Scope, Trace
+from checker.explorer.tracing.trace import Scope, Trace
 from checker.language.ids import Id
 from checker.language.values import Frozen, UnsupportedValue, is_immutable, snapshot, thaw
 
@@ -47,6 +48,8 @@ class Listing(NamedTuple):
 class WholeValue:
     """The value of a field that is not stored by parts, or the base of a value that is."""
 
+    is_inner = False
+
     def __init__(self, field: Field) -> None:
         self._field = field
         self.made: Any = _UNMADE  # the real object; once there is one, it alone counts
@@ -73,14 +76,27 @@ class WholeValue:
         return self
 
     def is_unchanged(self) -> bool:
-        if self.made is _UNMADE or self._stored is _UNMADE:
-            return self.made is _UNMADE
-        with contextlib.suppress(UnsupportedValue):
-            return is_immutable(self._stored) or self._field.freeze(self.made) == self._stored
-        return False
+        """Whether the real object, if there is one, equals the value in the state."""
+        return self._still_is(self._stored)
+
+    def is_as_made(self) -> bool:
+        """Whether nothing would be lost if the real object were dropped."""
+        return self._still_is(self._stored)
 
     def unmake(self) -> None:
         self.made = self._stored = _UNMADE
+        self.is_inner = False
+
+    def _still_is(self, frozen: Frozen) -> bool:
+        """Whether the real object, which once had this value, has it now."""
+        if self.made is _UNMADE or frozen is _UNMADE:
+            return self.made is _UNMADE
+        return is_immutable(frozen) or self._frozen(self.made) == frozen
+
+    def _frozen(self, value: Any) -> Frozen:
+        with contextlib.suppress(UnsupportedValue):
+            return self._field.freeze(value)
+        return _UNMADE
 
     def _read_whole(self) -> Frozen:
         return self._field.read_whole()
@@ -102,6 +118,14 @@ class StandIn(WholeValue, Described):
     @abstractmethod
     def listing(self, tests: Sequence[Any] = (), view: str = "keys") -> Listing | None:
         """The members that may pass the tests, unless it is a sequence or has been changed."""
+
+    @contextlib.contextmanager
+    def in_loop(self) -> Iterator[None]:
+        self.loops += 1
+        try:
+            yield
+        finally:
+            self.loops -= 1
 
     def __len__(self) -> int:
         if not (listing := self.listing()):
@@ -131,13 +155,14 @@ class StandIn(WholeValue, Described):
 class LazyMail(StandIn):
     """The list that `in_flight` gives, which can be read one channel at a time."""
 
+    has_identity = True  # as each call gives a list of its own
+
     def __init__(self, call: Any, kind: type, sender: Id | None, to: Id | None) -> None:
         super().__init__(call)
         self._call, self._kind, self._ends = call, kind, (sender, to)
-        self._birth = call.trace.listings = call.trace.listings + 1  # as each is a list of its own
 
     def outcome(self) -> Any:
-        return self._call.view.before, self._kind, self._ends, self._birth
+        return self._call.view.before, self._kind, self._ends
 
     def listing(self, tests: Sequence[Any] = (), view: str = "keys") -> Listing | None:
         if self.made is not _UNMADE:
@@ -160,6 +185,7 @@ class LazyValue(StandIn):
         self._members: dict[int, bool] = {}  # that were added to a set, or removed from it
         self._appended = 0
         self._is_written = False  # an entry has been assigned or deleted
+        self._with_writes: Frozen = None  # its value when it was made, if that had changes in it
 
     def outcome(self) -> Any:
         return self._part.slot, self._view.before, self._birth
@@ -281,7 +307,10 @@ class LazyValue(StandIn):
     # The end of a call
 
     def operations(self) -> Iterator[Operation]:
-        """What the kernel must do to a state, to give this part the value that it has now."""
+        """What the kernel must do to a state, to give this part the value that it has now.
+
+        They are sorted, since runs that have joined may have met the entries in different orders.
+        """
         part, codes = self._part, self._view.codes
         if self.made is not _UNMADE:
             if not self.is_unchanged():
@@ -290,19 +319,34 @@ class LazyValue(StandIn):
             return
         if self._appended:
             yield records.SET, part.slot, codes.number(part.slot, (None, list, len(self)))
-        for at, is_in in self._members.items():
+        for at, is_in in sorted(self._members.items()):
             slot, bit = part.bit(at)
             codes.make_room(slot, bit)
             yield records.ADD if is_in else records.REMOVE, slot, bit
-        for child in self._children.values():
-            yield from child.operations()
+        for at in sorted(self._children):
+            yield from self._children[at].operations()
 
     def is_unchanged(self) -> bool:
-        has_writes = self._members or self._is_written or self._children
-        if has_writes and self.made is not _UNMADE and self._stored is not _UNMADE:
-            with contextlib.suppress(UnsupportedValue):  # a frozenset too can differ from the state
-                return bool(self._field.freeze(self.made) == self._stored)
-        return super().is_unchanged()
+        if self._with_writes is None or self.made is _UNMADE:
+            return super().is_unchanged()
+        return bool(self._frozen(self.made) == self._stored)  # even a frozenset may not be
+
+    def is_as_made(self) -> bool:
+        frozen = self._stored if self._with_writes is None else self._with_writes
+        if not self._still_is(frozen):
+            return False
+        # Equal entries may have changed places, which a variable that holds one of them can tell.
+        kind, made, members = type(self.made), self.made, self._part.members
+        return made is _UNMADE or all(
+            made[thaw(members[at]) if kind is dict else at] is child.made
+            for at, child in self._children.items()
+            if child.made is not _UNMADE and child.made is not _GONE
+        )
+
+    def _may_have_writes(self) -> bool:
+        return bool(self._members or self._is_written) or any(
+            each.made is not _UNMADE or each._may_have_writes() for each in self._children.values()
+        )
 
     def _header(self) -> Frozen:
         slot = self._part.slot
@@ -312,17 +356,27 @@ class LazyValue(StandIn):
         return self._part.value(self._view)
 
     def _make(self, stored: Frozen) -> Any:
-        """The real object shares the objects of its children, which the code may hold already."""
-        kind, members = stored[0], self._part.members
+        self._with_writes = None
         if not (self._members or self._children):
             return thaw(stored)
+        has_writes, others = self._may_have_writes(), self._field.trace.made
+        first, made = len(others), self._assembled(stored)
+        for each in others[first:]:
+            each.is_inner = True
+        if has_writes:
+            self._with_writes = self._frozen(made)
+        return made
+
+    def _assembled(self, stored: Frozen) -> Any:
+        """The real object shares the objects of its children, which the code may hold already."""
+        kind, members = stored[0], self._part.members
         if kind in SETS:
             kept = [x for x in stored[1] if self._part.member(x) not in self._members]
-            added = [members[at] for at, is_in in self._members.items() if is_in]
+            added = [members[at] for at, is_in in sorted(self._members.items()) if is_in]
             return kind(map(thaw, kept + added))
         made = thaw(stored) if kind is dict else [*thaw(stored), *[None] * self._appended]
-        for at, child in self._children.items():
-            key = thaw(members[at]) if kind is dict else at
+        for at in sorted(self._children):
+            child, key = self._children[at], thaw(members[at]) if kind is dict else at
             if child._exists():
                 made[key] = child.real()
             else:
@@ -361,7 +415,7 @@ class LazyValue(StandIn):
         return None
 
     def _is_writable(self, *kinds: type) -> bool:
-        """Whether a write can be left for the kernel. During a loop Python may have to refuse it."""
+        """Whether a write can be left for the kernel. During a loop Python may refuse it."""
         return self.kind in kinds and self._field.allows_blind_writes and not self.loops
 
     def _assign(self, at: int, value: Any) -> None:

@@ -1,4 +1,4 @@
-"""Runs searches that trace from their first state, and compares them with the reference explorer."""
+"""Runs searches that trace from their first state, and compares them with the reference."""
 
 import contextlib
 from typing import NamedTuple
@@ -54,7 +54,7 @@ def search(system, properties, splits_nodes=True, reduce=False, **options):
         return Traced(ours, ours.run(None, None), watchdog.statistics)
 
 
-def compare(path, settings=None, **options):
+def compare(path, settings=None, is_compared=True, **options):
     """Asserts that a traced search finds the states and the steps that the reference does.
 
     A search stores the value of each liveness property in each state, so those are compared too.
@@ -62,7 +62,7 @@ def compare(path, settings=None, **options):
     system = System(load_spec(path), settings)
     properties = [prop for prop in system.properties if prop.method.kind in LIVENESS]
     traced = search(system, properties, **options)
-    if not (traced.outcome.failure or traced.outcome.reason):
+    if is_compared and not (traced.outcome.failure or traced.outcome.reason):
         _compare_states(system, traced, properties)
     return traced
 

@@ -1,0 +1,150 @@
+"""Describes the values that a run holds, so exactly that equal descriptions mean equal futures."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from enum import Enum
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from typing import Any, ClassVar, NoReturn, TypeAlias
+
+from checker.language.ids import Id
+from checker.language.spec import Budget, Node, Role, Spec
+from checker.language.values import by_class
+
+Constants: TypeAlias = dict[int, tuple[Any, Hashable]]  # each with its description, by its id
+_ATOMS = frozenset({type(None), int, str, bytes, Id})
+
+
+class Described(ABC):
+    """One of the tracer's own objects that the spec's code holds."""
+
+    __slots__ = ()
+    has_identity: ClassVar[bool] = False  # two with the same outcome are still two objects
+
+    @abstractmethod
+    def outcome(self) -> Any:
+        """Plain values that say all that matters of it."""
+
+
+class Opaque(Exception):
+    """A value has a state that cannot be described, as an iterator has."""
+
+
+class Description:
+    """Describes values exactly. A mutable object gets a number, so that sharing shows too."""
+
+    def __init__(self, constants: Constants, outside: Collection[int], objects: list[Any]) -> None:
+        """`outside` has the ids of the objects outside the state. `objects` have numbers."""
+        self._constants, self._outside, self.objects = constants, outside, list(objects)
+        self._numbers = {id(each): number for number, each in enumerate(objects)}
+        self._changeable = 0  # how often it has met something that can change
+
+    def of_variables(self, roots: Iterable[Any]) -> Hashable:
+        return tuple([self.of(_held(x) if type(x) is CellType else x) for x in roots])
+
+    def of(self, value: Any) -> Hashable:
+        kind = type(value)
+        if kind in _ATOMS:
+            return value  # type: ignore[no-any-return]
+        if known := self._constants.get(id(value)):
+            return known[1]
+        changeable, (is_mutable, members) = self._changeable, _layout(kind)
+        if is_mutable:
+            if id(value) in self._outside:  # the audits treat it otherwise than an equal copy
+                return id, id(value)
+            self._changeable += 1
+            if id(value) not in self._numbers:
+                self._numbers[id(value)] = len(self.objects)
+                self.objects.append(value)
+            return object, self._numbers[id(value)]
+        self._changeable += members is _outcome
+        description = kind, *map(self.of, members(value))
+        if changeable == self._changeable:
+            self._constants[id(value)] = value, description
+        return description
+
+    def contents(self) -> list[Hashable]:
+        """What each mutable object holds, those that turn up meanwhile included."""
+        return [(type(x), *map(self.of, _layout(type(x))[1](x))) for x in self.objects]
+
+
+def _held(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # the variable has no value yet
+        return Ellipsis
+
+
+def _outcome(value: Described) -> Any:
+    return value.outcome()
+
+
+def _of_proxy(proxy: Any) -> Iterable[Any]:
+    if proxy._checker_is_copy:
+        raise Opaque
+    return proxy._call.view.before, proxy._checker_values.get("id")
+
+
+def _of_function(function: FunctionType) -> Iterable[Any]:
+    held = function.__defaults__, function.__kwdefaults__, *map(_held, function.__closure__ or ())
+    return id(function.__code__), *held
+
+
+def _refuse(_: Any) -> NoReturn:
+    raise Opaque
+
+
+@by_class
+def _layout(kind: type) -> tuple[bool, Any]:
+    """Whether the values of a class can change, and the function that lists what they hold."""
+    if kind in _LAYOUTS:
+        return _LAYOUTS[kind]
+    if issubclass(kind, Described):
+        return kind.has_identity, _outcome
+    if issubclass(kind, Node | Spec):
+        return False, _of_proxy
+    if issubclass(kind, Enum):
+        return False, lambda member: [member.name or member.value]
+    if issubclass(kind, type):
+        return False, lambda cls: [id(cls)]
+    if issubclass(kind, tuple) and hasattr(kind, "_make") and not kind.__dictoffset__:
+        return False, iter
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind)]
+        is_frozen = kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
+        return (
+            not is_frozen,
+            lambda x: _entries(vars(x)) if kind.__dictoffset__ else _slots(x, names),
+        )
+    if kind.__module__ == "collections" and issubclass(kind, dict):
+        return True, lambda x: [getattr(x, "default_factory", None), *_entries(x)]
+    return False, _refuse
+
+
+def _entries(mapping: Mapping[Any, Any]) -> list[Any]:
+    return [*mapping, *mapping.values()]
+
+
+def _slots(record: Any, names: list[str]) -> list[Any]:
+    return [getattr(record, name, Ellipsis) for name in names]
+
+
+_LAYOUTS: dict[type, tuple[bool, Any]] = {
+    bool: (False, lambda value: [int(value)]),
+    float: (False, lambda value: [value.hex()]),
+    range: (False, lambda value: [value.start, value.stop, value.step]),
+    type(Ellipsis): (False, lambda _: []),
+    tuple: (False, iter),
+    frozenset: (False, iter),
+    ModuleType: (False, lambda module: [id(module)]),
+    Role: (False, lambda role: [role._call.view.before, role._ids]),
+    Budget: (False, lambda budget: [budget._index]),
+    MethodType: (False, lambda method: [method.__func__, method.__self__]),
+    BuiltinFunctionType: (False, lambda function: [function.__name__, function.__self__]),
+    FunctionType: (True, _of_function),  # it may assign its closure's variables
+    list: (True, iter),
+    set: (True, iter),
+    dict: (True, _entries),
+    deque: (True, lambda queue: [queue.maxlen, *queue]),
+}
