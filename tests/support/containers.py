@@ -53,6 +53,22 @@ DEFAULTS = {
     "n": "0",
 }
 
+# Each of these may be done at the start or not, so that the states are a product, as in real specs.
+VARIATIONS = {
+    "xs": ["@xs[0] = 2", "@xs[2] = 1"],
+    "rows": ["@rows[0].append(2)", "@rows[1] = [0, 2]"],
+    "d": ["@d[1] = 2", "@d[2] = 0"],
+    "sets": ["@sets[0].add(0)", "@sets[1].add(1)"],
+    "s": ["@s.add(0)", "@s.add(2)"],
+    "fs": ["@fs |= {1}", "@fs |= {2}"],
+    "msgs": ["@msgs.add(M('b', 1))", "@msgs.add(M('a', 2))", "@msgs.add(M('b', 0, 1))"],
+    "t": ["@t = (2, *@t[1:])"],
+    "recs": ["@recs[0].v = 2", "@recs[1].seen.add(1)"],
+    "q": ["@q.append(1)"],
+    "c": ["@c[1] = 1"],
+    "n": ["@n = 1"],
+}
+
 # In a template, `@xs` is a field, and `$name` is the same new variable throughout. `<int>` is any
 # text of that kind. In `<int x=int>`, that text may use the variable `$x`, of the given kind.
 # `<k>` is below 3, and `<j>` below 2. A kind that ends in `!` is something that may be changed.
@@ -68,6 +84,7 @@ GRAMMAR = {
         *["max(<ints>, default=0)", "max(@xs)", "min(@t)", "(<int> + <int>)", "<list>.count(1)"],
         "(<int> if <bool> else <int>)",
         "(<int> or <int>)",
+        *["<counted>"] * 3,
         "sum(<int x=int> for $x in <ints> if <bool x=int>)",
         "sum(<bool m=msg> for $m in @msgs)",
         "sum($k * $v for $k, $v in @d.items())",
@@ -87,6 +104,7 @@ GRAMMAR = {
         *["(<bool> and <bool>)", "(<bool> or <bool>)", "(not <bool>)", "(not <ints>)"],
         *["any(<ints>)", "all(<list>)", "<set> <= <set>", "<list> == <list>", "0 < <int> < 3"],
         "M(<tag>, <k>) in @msgs",
+        *["<held>"] * 3,
         "any(<bool x=int> for $x in <ints>)",
         "all(<bool x=int> for $x in <ints> if <bool x=int>)",
         "any(<test m=msg> and <bool m=msg> for $m in @msgs)",
@@ -129,7 +147,7 @@ GRAMMAR = {
         *["@msgs.add(M(<tag>, <k>))", "@msgs.add(M(<tag>, <k>, <j>))", "@rows[<j>] = []"],
         *["@msgs.discard(M(<tag>, <k>))", "@xs = @xs[1:] + @xs[:1]", "@sets[2] = {<k>}"],
         *["@t = (*@t[1:], <k>)", "@rows.reverse()", "@recs[<j>] = Rec(<k>)", "@c[<j>] = <k>"],
-        "$o = <owner>\n$o.n = <k>",
+        "$o = <owner>\n<write o=owner>",
         "@s = @s - <small> | <small>",
         "@fs = @fs - <small> | <small>",
         "@xs[0], @xs[1] = @xs[1], @xs[0]",
@@ -238,7 +256,7 @@ class _Writer:
     def __init__(self, seed):
         self.dice = dice = random.Random(seed)
         self.has_nodes, self.doubt = seed % 3 == 2, dice.choice([0, 0, 0, 0.08])
-        self.fields = dice.sample(sorted(DEFAULTS), dice.randint(3, 5))
+        self.fields = dice.sample(sorted(DEFAULTS), dice.randint(4, 8))
         self._numbers = itertools.count()
 
     def text(self, kind, known, depth=_DEPTH):
@@ -298,7 +316,7 @@ class _Writer:
 
     def step(self, decorators, signature, known, *first):
         fuel = "self.require(self.fuel > 0)\nself.fuel -= 1"
-        is_free = "on" in decorators.split() or self.dice.random() < 0.15
+        is_free = "on" in decorators.split() or self.dice.random() < 0.1
         body = [self.text("statement", known, _DEPTH + 1) for _ in range(self.dice.randint(1, 2))]
         return self.method(decorators, signature, *([] if is_free else [fuel]), *first, *body)
 
@@ -312,8 +330,14 @@ class _Writer:
             ),
             self.method("", "change(self, x)", self.text("write", with_x)),
         ]
-        calls = {"bool": ["self.holds(<k>)"], "int": ["self.count(<k>)"]}
+        calls = {"held": ["self.holds(<k>)"], "counted": ["self.count(<k>)"]}
         return methods, {**known, **calls, "procedure": ["self.change(<k>)"]}
+
+    def variations(self):
+        changes = [each for name in self.fields for each in VARIATIONS[name]]
+        count = min(len(changes), self.dice.choice([0, 1] if self.has_nodes else [3, 4, 5, 6]))
+        for change in self.dice.sample(changes, count):
+            yield f"if self.choose([False, True]):\n    {change.replace('@', 'self.')}"
 
     def declarations(self, wrap):
         fields = {**{name: DEFAULTS[name] for name in self.fields}, "fuel": "0"}
@@ -363,7 +387,7 @@ class _Writer:
         return [
             "peers: Role[Peer] = role(2)\ntank: int = param(3)",
             self.declarations("shared({})"),
-            self.method("initial", "start(self)", "self.fuel = self.tank"),
+            self.method("initial", "start(self)", "self.fuel = self.tank", *self.variations()),
             *helpers,
             *steps,
             *questions,
@@ -372,7 +396,7 @@ class _Writer:
             self.method("invariant", "safe(self)", "return self.ask0() or self.ask2()"),
             self.method("witness", "goal(self)", "return self.ask1() and not self.ask3()"),
             self.method("step_property", "moves(self, before)", f"return {change} or self.ask1()"),
-            self.method("constraint", "bound(self)", f"return self.fuel > 1 or {bound}"),
+            self.method("constraint", "bound(self)", f"return self.fuel == self.tank or {bound}"),
         ]
 
     def settings(self):

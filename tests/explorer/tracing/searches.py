@@ -96,13 +96,13 @@ def verdict(path, is_traced, **options):
     return result.verdict.value, is_shortest and len(shown.steps)
 
 
-def compare_generated(seed, folder, most=250):
+def compare_generated(seed, folder, most=600):
     """Compares a generated spec. Returns its traced search, or None if that did not finish."""
     source, settings, is_doubtful = generate(seed)
     path = folder / f"generated{seed}.py"
     path.write_text(source)
     options = {"splits_nodes": seed % 2 == 0, "search": "dfs" if seed % 5 == 0 else "bfs"}
-    for tank in (1,) if settings else (4, 2):
+    for tank in (1,) if settings else (2, 1):
         settings = {**settings, "tank": tank}
         try:
             traced = compare(path, settings, max_states=most, **options)
