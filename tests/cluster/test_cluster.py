@@ -47,6 +47,12 @@ def address(request):
     return request.getfixturevalue(request.param)
 
 
+def test_a_search_by_parts(two, always_trace):
+    result = check(STORED / "board.py", cluster=two)
+    assert summary(result) == summary(check(STORED / "board.py"))
+    assert result.evaluations < result.states
+
+
 @pytest.mark.parametrize(
     "row", [pytest.param(x, id=str(x), marks=[slow] * (x.states > 60_000)) for x in ROWS]
 )

@@ -233,8 +233,8 @@ def test_damage_anywhere_is_refused(saved):
     for damaged in *flips, *(data[:at] for at in places), data + b"\0":
         stored.write_bytes(damaged)
         expect_refusal(path, stored, "It is damaged")
-    stored.write_bytes(data.replace(b"checkpoint 3", b"checkpoint 4"))
-    expect_refusal(path, stored, "format 4, and this release reads 1 to 3")
+    stored.write_bytes(data.replace(b"checkpoint 4", b"checkpoint 5"))
+    expect_refusal(path, stored, "format 5, and this release reads 1 to 4")
 
 
 @pytest.mark.parametrize("search", ["bfs", "dfs"])
