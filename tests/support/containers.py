@@ -13,6 +13,7 @@ from typing import NamedTuple
 HEADER = """\
 from collections import Counter, deque
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import NamedTuple
 
 from checker import *
@@ -51,6 +52,8 @@ DEFAULTS = {
     "q": "deque()",
     "c": "Counter()",
     "n": "0",
+    "who": "set()",
+    "by": "{}",
 }
 
 # Each of these may be done at the start or not, so that the states are a product, as in real specs.
@@ -67,6 +70,8 @@ VARIATIONS = {
     "q": ["@q.append(1)"],
     "c": ["@c[1] = 1"],
     "n": ["@n = 1"],
+    "who": ["@who.add(self.choose(self.peers.ids))"],
+    "by": ["@by[self.choose(self.peers.ids)] = 1"],
 }
 
 # In a template, `@xs` is a field, and `$name` is the same new variable throughout. `<int>` is any
@@ -97,6 +102,9 @@ GRAMMAR = {
         "(lambda $x: <int x=int>)(<int>)",
         "sum(<int p=owner> for $p in <peers>)",
         "len(<mail>)",
+        "len(@who)",
+        "@by.get(<id>, 0)",
+        "sum(<int i=id> for $i in <ids>)",
         "sum($e.msg.v for $e in <mail>)",
     ],
     "bool": [
@@ -116,7 +124,11 @@ GRAMMAR = {
         "all(<bool p=owner> for $p in <peers>)",
         "any(<bool p=owner> for $p in <peers>)",
         "any($e.msg.v == <k> for $e in <mail>)",
+        "<id> in @who",
+        "any(<bool i=id> for $i in <ids>)",
+        "all(($i in @who) == ($j in @by) or <bool i=id> for $i, $j in combinations(<ids>, 2))",
     ],
+    "ids": ["@who", "@by", "<everyone>", "<everyone>"],
     "test": ["<msg>.kind == <tag>", "<msg>.a <op> <plain>", "<test> and <test>"],
     "plain": ["<digit>"],
     "ints": ["<list>", "<set>", "<set>", "@d", "@d.values()", "@q", "range(<k>)"],
@@ -164,7 +176,7 @@ GRAMMAR = {
         "try:\n    <set!>.remove(<k>)\nexcept KeyError:\n    <write>",
         "try:\n    <row!>.pop()\nexcept IndexError:\n    pass",
         "if len(@q) < 2:\n    @q.append(<k>)\nelse:\n    @q.popleft()",
-        "<send>",
+        *["@who.add(<id>)", "@who.discard(<id>)", "@by[<id>] = <k>"],
     ],
     "statement": [
         *["<write>"] * 8,
@@ -185,6 +197,8 @@ GRAMMAR = {
         "def $f($x):\n    <write x=int>\n<statement>\n$f(<k>)",
         "<count a=new>\n<write a=int>",
         "<procedure>",
+        "$i = self.choose(<ids>)\n<statement i=id>\n<write i=id>",
+        "for $i in <everyone>:\n    if <bool i=id>:\n        @who.add($i)",
     ],
     "count": [
         "$a = 0\nfor $x in <ints>:\n    if <bool x=int>:\n        $a += <int x=int>",
@@ -230,7 +244,10 @@ DOUBTFUL = {
     "int": ["@d[<k>]", "<list>[1]", "next(iter(<set>), 0)", "[*<set>, 0][0]", "[*@d, 0][0]"],
     "bool": ["any(1 // $x for $x in <set>)", "True in <set>"],
     "write": ["@rows[0] = @rows[1]", "<set!>.add(True)", "@xs[<k>] = <bool>"],
-    "statement": ["for $x in <set>:\n    if <bool x=int>:\n        <write x=int>"],
+    "statement": [
+        "for $x in <set>:\n    if <bool x=int>:\n        <write x=int>",
+        "for $i in <ids>:\n    if <bool i=id>:\n        <write i=id>",
+    ],
     "count": [
         "$a = 0\nfor $m in @msgs:\n    if $m.a == $a:\n        $a += 1",
         "$m = M('b')\nfor $m in @msgs:\n    if $m.kind == 'b':\n        break\n$a = $m.a",
@@ -304,6 +321,7 @@ class _Writer:
                     if its_kind == "int":
                         inner["plain"] = inner["int"][-1:]
             is_free = kind in ("op", "tag", "digit", "plain", "msg", "owner", "peers", "mail")
+            is_free |= kind in ("id", "ids", "everyone")
             made = self.text(kind, inner, max(depth, 1) if is_free else depth - 1)
             line = hole.string[: hole.start()].rpartition("\n")[2]
             return made.replace("\n", "\n" + " " * (len(line) - len(line.lstrip())))
@@ -345,7 +363,9 @@ class _Writer:
 
     def node(self):
         sends = ["self.send(self.choose(self.others), Note(<k>))", "self.broadcast(Peer, Note(1))"]
-        helpers, known = self.helpers({"owner": ["self"]})
+        helpers, known = self.helpers(
+            {"owner": ["self"], "id": ["self.id"], "everyone": ["self.others"]}
+        )
         joint = {
             **known,
             "owner": ["self", "self.spec", "other"],
@@ -368,7 +388,7 @@ class _Writer:
         ]
 
     def spec(self):
-        known = {"owner": ["self"]}
+        known = {"owner": ["self"], "everyone": ["self.peers.ids"]}
         if self.has_nodes:
             mail = ["self.in_flight()", "self.in_flight(Note)"]
             known |= {"peers": ["self.peers"], "mail": mail}
@@ -394,6 +414,7 @@ class _Writer:
             self.method("leads_to", "first(self)", "return self.ask0(), self.ask1()"),
             self.method("leads_to", "second(self)", "return self.ask2(), self.ask3()"),
             self.method("invariant", "safe(self)", "return self.ask0() or self.ask2()"),
+            self.method("invariant", "asked(self)", "return self.ask0() + self.ask3() < 3"),
             self.method("witness", "goal(self)", "return self.ask1() and not self.ask3()"),
             self.method("step_property", "moves(self, before)", f"return {change} or self.ask1()"),
             self.method("constraint", "bound(self)", f"return self.fuel == self.tank or {bound}"),

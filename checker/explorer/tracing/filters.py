@@ -111,7 +111,9 @@ def _detached(test: Any) -> Test:
     return FunctionType(test.__code__, test.__globals__, closure=cells)
 
 
-def _shape(frozen: Frozen) -> Hashable:
+def _shape(frozen: Frozen) -> Any:
     if type(frozen) is tuple:
         return frozen[0], *map(_shape, frozen[1:])
-    return frozenset(map(_shape, frozen)) if type(frozen) is frozenset else type(frozen)
+    if type(frozen) is frozenset:
+        return frozenset(map(_shape, frozen))
+    return type(frozen)

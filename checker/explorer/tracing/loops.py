@@ -140,7 +140,7 @@ class Loop(Described):
             self.items.append(item)
 
 
-_WHOLE = {sum: {int, bool}, max: {int}, min: {int}}
+_WHOLE: dict[Any, set[type]] = {sum: {int, bool}, max: {int}, min: {int}}
 _KEEPERS: dict[int, Callable[[Loop, Any, Any, set[Hashable]], None]] = {
     **dict.fromkeys(map(id, (any, all)), Loop._keep_decisive),
     **dict.fromkeys(map(id, _WHOLE), Loop._keep_reduced),

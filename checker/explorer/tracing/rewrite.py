@@ -82,7 +82,8 @@ class _Rewriter(FunctionBodies):
         self._tracked: set[str] = set()  # the variables that may hold a stand-in
         while more := {y for x in nodes for y in self._assigned_paths(x)} - self._tracked - shared:
             self._tracked |= more
-        self._at_once = {x.args[0] for x in nodes if is_consumer(x) or is_choice(x)}
+        calls = [each for each in nodes if isinstance(each, ast.Call)]
+        self._at_once: set[ast.AST] = {x.args[0] for x in calls if is_consumer(x) or is_choice(x)}
         self._locals: Locals | None = None
         self._live: LiveVariables | None = None
         self._loops: list[tuple[str, LoopPlan | None]] = []
@@ -192,7 +193,7 @@ class _Rewriter(FunctionBodies):
         return self._scoped(node, lambda: self._call(node))
 
     def _call(self, node: Any) -> Any:
-        first = node.args[0] if node.args else None
+        first: Any = node.args[0] if node.args else None
         is_alone = len(node.args) == 1 and not node.keywords
         if self._is_path(node):
             return _at(node, _hook("real", self._lazily(node)))
@@ -261,7 +262,7 @@ class _Rewriter(FunctionBodies):
         items = _at(node, ast.GeneratorExp(self.visit(item), node.generators))
         return site, _lambda(items, _LOOP)
 
-    def _over(self, loop: str, target: ast.expr, source: Any, tests: list[ast.expr]) -> ast.expr:
+    def _over(self, loop: str, target: ast.expr, source: Any, tests: list[ast.expr]) -> Any:
         """The call that gives a loop its members. `tests` are those that a member must pass."""
         names = plain_names(target) if stored_in(target).isdisjoint(self._shared) else 0
         simple = itertools.takewhile(

@@ -5,6 +5,7 @@ class has methods for. For any other use it first calls `real`, which reads the 
 """
 
 import contextlib
+import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -186,6 +187,7 @@ class LazyValue(StandIn):
         self._appended = 0
         self._is_written = False  # an entry has been assigned or deleted
         self._with_writes: Frozen = None  # its value when it was made, if that had changes in it
+        self._entries: Sequence[Any] = ()  # of the real object, when that was made
 
     def outcome(self) -> Any:
         return self._part.slot, self._view.before, self._birth
@@ -218,7 +220,7 @@ class LazyValue(StandIn):
 
     def __getitem__(self, key: Any) -> Any:
         if type(key) is slice and (kind := self.kind) in SEQUENCES:
-            return kind([self._child(at).real() for at in range(len(self))[key]])  # type: ignore[misc]
+            return kind([self._child(at).real() for at in range(len(self))[key]])
         at = self._position(key)
         return self.real()[key] if at is None or not self._child(at)._exists() else self.item(at)
 
@@ -333,15 +335,8 @@ class LazyValue(StandIn):
 
     def is_as_made(self) -> bool:
         frozen = self._stored if self._with_writes is None else self._with_writes
-        if not self._still_is(frozen):
-            return False
         # Equal entries may have changed places, which a variable that holds one of them can tell.
-        kind, made, members = type(self.made), self.made, self._part.members
-        return made is _UNMADE or all(
-            made[thaw(members[at]) if kind is dict else at] is child.made
-            for at, child in self._children.items()
-            if child.made is not _UNMADE and child.made is not _GONE
-        )
+        return self._still_is(frozen) and all(map(operator.is_, _entries(self.made), self._entries))
 
     def _may_have_writes(self) -> bool:
         return bool(self._members or self._is_written) or any(
@@ -357,14 +352,15 @@ class LazyValue(StandIn):
 
     def _make(self, stored: Frozen) -> Any:
         self._with_writes = None
-        if not (self._members or self._children):
-            return thaw(stored)
-        has_writes, others = self._may_have_writes(), self._field.trace.made
-        first, made = len(others), self._assembled(stored)
-        for each in others[first:]:
-            each.is_inner = True
-        if has_writes:
-            self._with_writes = self._frozen(made)
+        if self._members or self._children:
+            has_writes, others = self._may_have_writes(), self._field.trace.made
+            first, made = len(others), self._assembled(stored)
+            for each in others[first:]:
+                each.is_inner = True
+            self._with_writes = self._frozen(made) if has_writes else None
+        else:
+            made = thaw(stored)
+        self._entries = _entries(made)
         return made
 
     def _assembled(self, stored: Frozen) -> Any:
@@ -374,7 +370,7 @@ class LazyValue(StandIn):
             kept = [x for x in stored[1] if self._part.member(x) not in self._members]
             added = [members[at] for at, is_in in sorted(self._members.items()) if is_in]
             return kind(map(thaw, kept + added))
-        made = thaw(stored) if kind is dict else [*thaw(stored), *[None] * self._appended]
+        made: Any = thaw(stored) if kind is dict else [*thaw(stored), *[None] * self._appended]
         for at in sorted(self._children):
             child, key = self._children[at], thaw(members[at]) if kind is dict else at
             if child._exists():
@@ -437,6 +433,11 @@ STAND_INS = LazyValue, LazyMail
 def real(value: Any) -> Any:
     """The value itself, whether or not it is given as a stand-in."""
     return value.real() if type(value) in STAND_INS else value
+
+
+def _entries(value: Any) -> Sequence[Any]:
+    kind = type(value)
+    return tuple(value) if kind is list else tuple(value.values()) if kind is dict else ()
 
 
 def _counting() -> None:

@@ -93,7 +93,8 @@ def verdict(path, is_traced, **options):
             return "error"
     shown = result.counterexample
     is_shortest = shown and not options.get("reduce", True) and options["properties"] != "first"
-    return result.verdict.value, is_shortest and len(shown.steps)
+    reductions = result.complete and (result.reductions.symmetric, result.states)
+    return result.verdict.value, is_shortest and len(shown.steps), reductions
 
 
 def compare_generated(seed, folder, most=600):
@@ -117,8 +118,8 @@ def compare_generated(seed, folder, most=600):
         return None
     if is_doubtful:
         assert not _fails_untraced(path, settings)
-    name = ["safe", "goal", "moves", "first"][seed // 3 % 4]
-    options = {"properties": name, "reduce": seed % 7 < 4, **settings}
+    name = ["safe", "goal", "moves", "first", "asked", "asked"][seed // 3 % 6]
+    options = {"properties": name, "reduce": seed % 7 < 5, **settings}
     assert verdict(path, True, **options) == verdict(path, False, **options)
     return traced
 

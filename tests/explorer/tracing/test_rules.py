@@ -1,7 +1,7 @@
 """One small spec for each rule that a trace must keep.
 
-In each, the flags in `on` go up one at a time. A state with several of them up is reached only after
-the diagram has a path for each, so Python never evaluates it unless a rule says that it must.
+In each, the flags in `on` go up one at a time. A state with several of them up is reached only
+after the diagram has a path for each, so Python evaluates it only if a rule says that it must.
 """
 
 import textwrap
@@ -89,10 +89,15 @@ TRACED = {
         "rows": "[[1], []]",
         "step": "row = self.rows[0]\nself.rows[0] = [2]\nrow.append(3)\nself.rows[1] = row",
     },
+    "equal entries that change places after different reads": {
+        "top": "def peek(spec):\n    return spec.on[0] and len(spec.rows[1]) > 5",
+        "rows": "[[], []]",
+        "step": "if peek(self): return\nself.rows.reverse()\nself.rows[0].append(self.on[1])",
+    },
     "a helper that undoes a write": {
         "top": "def drain(spec):\n    return spec.on[0] and spec.queue.pop(0)",
         "queue": "[]",
-        "step": "self.queue.append(1)\nif self.on[1] or drain(self) == 5:\n    self.queue.append(2)",
+        "step": "self.queue.append(1)\nif self.on[1] or drain(self) == 5:\n    self.queue += [2]",
     },
     "a row that is picked after different reads": {
         "top": """

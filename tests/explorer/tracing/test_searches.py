@@ -21,19 +21,26 @@ BOARD = STORED / "board.py"
 @pytest.mark.parametrize(
     ("name", "settings", "states", "saving"),
     [
-        ("paxos_global", {}, 3_921, 1),
-        ("ewd998_global", {"n": 2}, 0, 1),
-        ("lamport_global", {"max_clock": 3}, 0, 1),
-        ("lamport_nodes", {"max_clock": 3}, 0, 1),
-        ("paxoscommit_global", {"accs": 2}, 0, 1),
-        ("paxoscommit_nodes", {"acceptors": 2}, 0, 1),
+        ("ewd998_global", {"n": 2}, 9_116, 10),
+        ("lamport_global", {"max_clock": 3}, 19_267, 20),
+        ("lamport_nodes", {"max_clock": 3}, 19_267, 5),
+        ("paxoscommit_global", {"accs": 2}, 10_821, 10),
+        ("paxoscommit_nodes", {"acceptors": 2}, 10_821, 3),
     ],
 )
 def test_a_real_spec_needs_fewer_evaluations_than_states(name, settings, states, saving):
     result = check(WORKLOADS / f"{name}.py", reduce=False, threads=1, **settings)
-    print("XX", name, result.states, result.evaluations)
     assert (result.verdict, result.states) == ("holds", states)
     assert result.evaluations * saving < result.states
+
+
+def test_paxos_with_its_inductive_invariant_needs_fewer_evaluations_with_traces(monkeypatch):
+    """Its properties collect all the votes, so they still cost several evaluations a state."""
+    traced = check(WORKLOADS / "paxos_global.py", n=2, reduce=False)
+    monkeypatch.setattr(plan, "TRACE_FROM", 10**9)
+    plain = check(WORKLOADS / "paxos_global.py", n=2, reduce=False)
+    assert summary(traced) == summary(plain)
+    assert traced.evaluations < 0.7 * plain.evaluations
 
 
 @both_orders
