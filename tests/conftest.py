@@ -70,6 +70,7 @@ def always_trace(monkeypatch):
     from checker.explorer.tracing import plan
 
     monkeypatch.setattr(plan, "TRACE_FROM", 1)
+    monkeypatch.setattr(plan, "HAS_TRIALS", False)
     monkeypatch.setattr(macro_cache, "_SHORT_TRIAL", 1)
 
 

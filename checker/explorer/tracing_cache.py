@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from time import perf_counter
 from typing import cast
 
 from checker.audit.runner import AuditedRunner
@@ -16,7 +17,7 @@ from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.select import Reductions
 from checker.explorer.tables.interning import InterningTables, nodes_to_split
 from checker.explorer.tables.layout import Layout
-from checker.explorer.tables.packed_view import NOTHING, PackedView, SlotRead, ignore
+from checker.explorer.tables.packed_view import PackedView, SlotRead, ignore
 from checker.explorer.tables.slots import CONSTANT
 from checker.explorer.tracing import plan as plans
 from checker.explorer.tracing.call import TracedBranch, Tracer
@@ -25,6 +26,7 @@ from checker.explorer.tracing.deferring import DeferringSteps, StepCall
 from checker.explorer.tracing.diagram import Diagram
 from checker.explorer.tracing.filters import Filters
 from checker.explorer.tracing.trace import Trace, Untraceable
+from checker.explorer.tracing.trial import Trial
 from checker.explorer.transition_cache import Evaluate, StepTree, TransitionCache
 from checker.language.declare import MethodKind
 from checker.language.ids import Id
@@ -36,6 +38,8 @@ from checker.semantics.reads import View
 from checker.semantics.runner import MAX_BRANCHES, Runner, too_many_branches
 from checker.semantics.steps import LabelledEffect, Steps
 
+_HEAD_START = 0.3  # seconds
+
 
 @dataclass(eq=False)
 class _Subject:
@@ -46,6 +50,7 @@ class _Subject:
     touched: set[int]  # gets every slot that it depends on
     evaluate: Evaluate  # without a trace
     trace: Callable[[Diagram, list[int], list[int]], None]  # adds what a state needs
+    trial: Trial | None = None  # until its root leads to its diagram
 
 
 class _SubjectTables:
@@ -83,10 +88,11 @@ class TracingCache(TransitionCache):
         self._owners: dict[int, _SubjectTables] = {}  # of the nodes of diagrams
         self._diagrams: dict[_Subject, _SubjectTables] = {}
         self._properties: dict[Property, _Subject] = {}
-        self._step_roots: dict[StepCall, int] = {}
+        self._methods: dict[StepCall, _Subject] = {}
         self._counts: Counter[Property | Id | None] = Counter()  # None for all joint steps
         self._due: list[_Subject] = []
-        self._next_trial = 0  # in evaluations
+        self._next_look = 0  # in evaluations
+        self._on_trial: _Subject | None = None  # whose tree has just had a miss
         self._answers: dict[tuple[int, ...], int] = {}
         self._deferring = DeferringSteps(steps, self._is_deferred) if self._traces_steps else None
         super().__init__(self._deferring or steps, properties, reductions)
@@ -108,7 +114,10 @@ class TracingCache(TransitionCache):
     def fill(self, branch: int, value: int, row: list[int], row_before: list[int]) -> None:
         owner = self._owners.get(branch)
         if owner is None:
+            started, self._on_trial = perf_counter(), None
             super().fill(branch, value, row, row_before)
+            if self._on_trial:
+                self._try(self._on_trial, perf_counter() - started, row, row_before)
         elif owner.is_current and self.memo.fresh(branch, value) is None:
             self._fill_diagram(owner, row, row_before)
         while self._due:
@@ -133,9 +142,9 @@ class TracingCache(TransitionCache):
 
     def _is_due(self) -> bool:
         """Whether to look for nodes to split, as it does each time that the evaluations double."""
-        if self.evaluations < self._next_trial:
+        if self.evaluations < self._next_look:
             return False
-        self._next_trial = 2 * self.evaluations
+        self._next_look = 2 * self.evaluations
         return True
 
     def _may_trace_steps(self, statistics: SearchStatistics) -> bool:
@@ -166,11 +175,33 @@ class TracingCache(TransitionCache):
         """Gives a subject an empty diagram, or an empty tree if it cannot be traced."""
         if old := self._diagrams.pop(subject, None):
             old.is_current = False
-        if subject.method in self._plan.refused:
-            self._redirect(subject.root, self._root(CONSTANT, subject.evaluate))
-        else:
+        if subject.method not in self._plan.refused:
             self._diagrams[subject] = new = _SubjectTables(self, subject)
-            self._redirect(subject.root, new.diagram.root)
+            if not subject.trial:
+                self._redirect(subject.root, new.diagram.root)
+        elif not subject.trial:
+            self._redirect(subject.root, self._root(CONSTANT, subject.evaluate))
+
+    def _new_trial(self) -> Trial | None:
+        """A search that has started again to trace its steps is known to be slow without."""
+        return Trial(_HEAD_START if self._traces_steps else 0.0) if plans.HAS_TRIALS else None
+
+    def _try(self, subject: _Subject, seconds: float, *rows: list[int]) -> None:
+        """Sees how a diagram would have done on a miss that took the tree so long."""
+        owner, trial = self._diagrams.get(subject), subject.trial
+        if owner and trial:
+            is_new = owner.diagram.lacks(self._plain_views(rows))
+            trial.note_evaluation(seconds, is_new)
+            if is_new and trial.may_trace:
+                started = perf_counter()
+                self._fill_diagram(owner, *rows)
+                trial.note_trace(perf_counter() - started)
+            if trial.is_won and subject not in self._due:
+                subject.trial = None
+                self._redirect(subject.root, owner.diagram.root)
+
+    def _plain_views(self, rows: Sequence[list[int]]) -> list[PackedView]:
+        return [self._view(row, ignore, at, CONSTANT) for at, row in enumerate(rows)]
 
     def _fill_diagram(self, owner: _SubjectTables, row: list[int], before: list[int]) -> None:
         subject = owner.subject
@@ -191,7 +222,8 @@ class TracingCache(TransitionCache):
     def _property_root(self, prop: Property) -> int:
         root, evaluate = super()._property_root(prop), partial(self._evaluate, prop)
         trace = partial(self._trace_property, prop)
-        self._properties[prop] = _Subject(prop.method, root, self._slots_of(prop), evaluate, trace)
+        slots, trial = self._slots_of(prop), self._new_trial()
+        self._properties[prop] = _Subject(prop.method, root, slots, evaluate, trace, trial)
         if self.codes.split and prop.method not in self._plan.refused:
             self._counts[prop] = plans.TRACE_FROM
             self._renew(self._properties[prop])
@@ -201,11 +233,12 @@ class TracingCache(TransitionCache):
         self._counts[prop] += self._is_on
         if self._counts[prop] == plans.TRACE_FROM and prop.method not in self._plan.refused:
             self._due.append(self._properties[prop])
+        elif self._counts[prop] > plans.TRACE_FROM:
+            self._on_trial = self._properties[prop]
         return super()._evaluate(prop, state, before)
 
     def _trace_property(self, prop: Property, diagram: Diagram, *rows: list[int]) -> None:
-        plain = [self._view(row, ignore, at, CONSTANT) for at, row in enumerate(rows)]
-        if next(diagram.missing(lambda read: plain[read[2]].value(read)), None) is None:
+        if not diagram.lacks(plain := self._plain_views(rows)):
             return
         self.evaluations += 1
         self._runner.program.context.hidden_orders.clear()
@@ -253,14 +286,16 @@ class TracingCache(TransitionCache):
 
     def _method_root(self, tree: StepTree, call: StepCall) -> int:
         """The root for a method, with its node and the message that it takes."""
-        if call not in self._step_roots:
-            root = self._step_roots[call] = self._branch_rows.add(*NOTHING)
+        if call not in self._methods:
             evaluate = partial(self._take_method, tree, call)
-            trace = partial(self._trace_step, tree, call)
-            self._renew(_Subject(call[0], root, tree.touched, evaluate, trace))
-        return self._step_roots[call]
+            root, trace = self._root(CONSTANT, evaluate), partial(self._trace_step, tree, call)
+            trial = None if self.codes.split else self._new_trial()
+            self._methods[call] = _Subject(call[0], root, tree.touched, evaluate, trace, trial)
+            self._renew(self._methods[call])
+        return self._methods[call].root
 
     def _take_method(self, tree: StepTree, call: StepCall, state: PackedView, _: PackedView) -> int:
+        self._on_trial = self._methods[call]
         return self._moves_of(tree, self._plain_steps.run(state, *call), state)
 
     def _trace_step(

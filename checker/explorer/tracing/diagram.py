@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Protocol
 
 from checker.explorer.compiled import records
-from checker.explorer.tables.packed_view import NOTHING, SlotRead
+from checker.explorer.tables.packed_view import NOTHING, PackedView, SlotRead
 from checker.explorer.tracing.trace import Fork, Join, Read, Untraceable
 
 _UNSTEADY = "did not read the same in two runs that should be alike"
@@ -57,6 +57,10 @@ class Diagram:
                 child = children.get(edge, records.MISSING)  # as it still is if it has expired
             roots = self._forks.get(child, ())
             pending += [(root, [*script, at]) for at, root in enumerate(roots)][::-1]
+
+    def lacks(self, views: Sequence[PackedView]) -> bool:
+        """Whether some branch has no answer in a state, which is given with the one before it."""
+        return next(self.missing(lambda read: views[read[2]].value(read)), None) is not None
 
     def add(self, events: Sequence[Read | Fork | Join], answer: int) -> None:
         """Adds the path of a trace. Raises Untraceable if it contradicts an earlier one."""

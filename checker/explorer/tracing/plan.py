@@ -6,6 +6,7 @@ from checker.language.ids import Id
 from checker.language.schema import Method
 
 TRACE_FROM = 300  # evaluations, of one property or of all the steps that read more than their node
+HAS_TRIALS = True  # or else a diagram is used from the start, whatever it costs
 STATES_AN_EVALUATION = 200  # the kernel visits so many in the time that Python takes for one
 
 

@@ -50,7 +50,10 @@ def search(system, properties, splits_nodes=True, reduce=False, **options):
     first = 0 if splits_nodes else len(system.ids)
     split = set(range(first, system.partition_component))
     ours.plan = plans.TracingPlan(True, split, traced_nodes=set(system.ids))
-    with contextlib.closing(ours.reductions.assumptions), mock.patch.object(plans, "TRACE_FROM", 1):
+    with (
+        contextlib.closing(ours.reductions.assumptions),
+        mock.patch.multiple(plans, TRACE_FROM=1, HAS_TRIALS=False),
+    ):
         return Traced(ours, ours.run(None, None), watchdog.statistics)
 
 
@@ -86,7 +89,7 @@ def _compare_states(system, traced, properties):
 
 def verdict(path, is_traced, **options):
     """What a check says, in a form that tracing must not change."""
-    with mock.patch.object(plans, "TRACE_FROM", 1 if is_traced else 10**9):
+    with mock.patch.multiple(plans, TRACE_FROM=1 if is_traced else 10**9, HAS_TRIALS=False):
         try:
             result = check(path, threads=1, **options)
         except SpecError:

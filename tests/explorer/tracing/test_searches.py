@@ -95,6 +95,7 @@ class OneLargeNode(Spec):
 def test_a_node_with_a_new_local_state_in_most_states_is_split(monkeypatch):
     monkeypatch.setattr(interning, "_SAMPLE", 100)
     monkeypatch.setattr(plan, "TRACE_FROM", 50)
+    monkeypatch.setattr(plan, "HAS_TRIALS", False)
     result = check(OneLargeNode, reduce=False)
     assert (result.verdict, result.states) == ("holds", 5**5)
     assert result.evaluations < result.states / 4
