@@ -6,7 +6,7 @@ branch of the code that reads something new gets a subtree of its own, so no ent
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeAlias
@@ -40,11 +40,13 @@ _ON_STATES = (MethodKind.INVARIANT, MethodKind.WITNESS, *LIVENESS)
 Evaluate: TypeAlias = Callable[[PackedView, PackedView], int]  # from a state, and the one before
 
 
-class _Tree(NamedTuple):
+@dataclass(eq=False)
+class _Tree:
     """The decision tree of one property, or of some steps."""
 
     slot: int  # its root reads all of this slot
     evaluate: Evaluate
+    is_retired: bool = False  # its root no longer leads to it
 
 
 class StepTree(NamedTuple):
@@ -88,7 +90,6 @@ class TransitionCache:
         self._branch_rows = Rows(records.BRANCH)
         self._repointed: dict[int, SlotRead] = {}
         self._moved: set[int] = set()  # roots that a miss may have reported with another read
-        self._retired: set[_Tree] = set()  # that their roots no longer lead to
         self._reads: dict[SlotRead, int] = {}  # of the evaluation that is running
         self.groups = TransitionGroups()
         self._touched: dict[Channel, set[int]] = {}
@@ -195,7 +196,7 @@ class TransitionCache:
     def _extend(self, branch: int, row: list[int], row_before: list[int]) -> None:
         """Extends a tree from a miss down to a leaf, by the reads that its code makes."""
         tree = self._branches[branch].tree
-        if tree in self._retired:
+        if tree.is_retired:
             return
         reads = self._reads = {}
         note = reads.setdefault  # a counter's first value is the one that the code saw
@@ -234,7 +235,7 @@ class TransitionCache:
     def _redirect(self, root: int, target: int) -> None:
         """Lets a root lead straight to another, in place of whatever it led to."""
         if root in self._branches:
-            self._retired.add(self._branches[root].tree)
+            self._branches[root].tree.is_retired = True
         self._repointed[root] = NOTHING
         self.memo.add(root, 0, target)
 

@@ -22,6 +22,7 @@ from checker.process import no_warnings
 T = TypeVar("T")
 SHARED_FROM = 0.03  # seconds of the spec's code for each process; a fork costs some thousandths
 _PATIENCE = 3  # how many times as long as this process a worker may take
+_LEAST_WAIT = 0.03  # seconds
 _CAN_FORK = sys.platform == "linux"  # elsewhere a fork is not safe in a process with threads
 
 
@@ -38,7 +39,6 @@ class Workers(Generic[T]):
     def __init__(self, runner: CachingRunner, cores: int, answer: Callable[[T], None]) -> None:
         self._runner, self._cores, self._answer = runner, cores if _CAN_FORK else 1, answer
         self._cost = 0.0  # seconds that a worker could save, for each miss of late
-        self.used = 0  # results
 
     def answer(self, misses: Sequence[T]) -> None:
         count = min(self._cores, len(misses), int(len(misses) * self._cost / SHARED_FROM))
@@ -52,7 +52,6 @@ class Workers(Generic[T]):
             self._answer_here(misses[:own])
             deadline = started + _PATIENCE * (time.monotonic() - started)
             results = [each for x in workers for each in self._results(x, deadline)]
-        self.used += len(results)
         with self._runner.knowing(results):
             for miss in misses[own:]:
                 self._answer(miss)
@@ -88,6 +87,7 @@ class Workers(Generic[T]):
     def _work(self, misses: Sequence[T], pipe: int) -> NoReturn:
         """Sends nothing if anything goes wrong, since the search will then meet that itself."""
         try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(600)  # in case the search is killed while a step here never ends
             with self._runner.journal() as results:
                 for miss in misses:
@@ -103,7 +103,7 @@ class Workers(Generic[T]):
     def _results(self, worker: _Worker, deadline: float) -> list[Any]:
         pieces, poller = [], select.poll()
         poller.register(worker.pipe, select.POLLIN)
-        while poller.poll(1_000 * max(deadline - time.monotonic(), SHARED_FROM)):
+        while poller.poll(1_000 * max(deadline - time.monotonic(), _LEAST_WAIT)):
             pieces.append(os.read(worker.pipe, 1 << 20))
             if not pieces[-1]:
                 with contextlib.suppress(EOFError, pickle.UnpicklingError):  # it did not finish

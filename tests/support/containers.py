@@ -155,6 +155,7 @@ GRAMMAR = {
     "write": [
         *["@xs[<k>] = <k>", "@n = <k>", "@d[<k>] = <k>", "@d.pop(<k>, None)", "@recs[<j>].v = <k>"],
         *["<set!>.add(<k>)", "<set!>.add(<k>)", "<set!>.discard(<k>)", "@s.clear()"],
+        *["@d = {**@d, <k>: <k>}", "@d = @d | {<k>: <k>}", "@d |= {<k>: len(@d) % 2}"],
         *["@s |= <small>", "@s -= <small>", "@fs |= <small>", "@sets[<j>] |= <small>"],
         *["@msgs.add(M(<tag>, <k>))", "@msgs.add(M(<tag>, <k>, <j>))", "@rows[<j>] = []"],
         *["@msgs.discard(M(<tag>, <k>))", "@xs = @xs[1:] + @xs[:1]", "@sets[2] = {<k>}"],

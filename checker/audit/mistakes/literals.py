@@ -34,7 +34,8 @@ class Literals:
 
     def excludes(self, cls: type, name: str, path: PartPath, constant: Any) -> str | None:
         """Lists the values that a part of a field can have, if the constant is not among them."""
-        hint = self._of(cls).get(name)
+        if not (hint := self._of(cls).get(name)):
+            return None
         for step in path:
             hint = hint and _part(hint, step)
         members = [each for each in _members(hint) if each is not type(None)] if hint else []

@@ -79,6 +79,15 @@ def combined(name: str, left: Any, right: Any) -> Any:
     return getattr(operator, name)(real(left), right) if result is None else result
 
 
+def copied(mapping: Any) -> Any:
+    """The value of `{**mapping}`."""
+    return (
+        mapping.copied()
+        if type(mapping) is LazyValue and mapping.kind is dict
+        else {**real(mapping)}
+    )
+
+
 def view_of(mapping: Any, name: str) -> Any:
     """The keys, values or items of a dict, for a loop."""
     is_lazy = type(mapping) is LazyValue and mapping.kind is dict

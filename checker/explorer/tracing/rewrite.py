@@ -323,9 +323,15 @@ class _Rewriter(FunctionBodies):
     visit_AnnAssign = visit_Assign
 
     def _is_update(self, targets: list[ast.expr], value: ast.expr) -> bool:
-        """Whether this is `self.field = self.field | ...`, or the like with `-` or with both."""
-        left = value
-        while isinstance(left, ast.BinOp) and type(left.op) in _SET_OPERATORS:
+        """Whether this is `self.field = self.field | ...`, the like with `-`, or `{**self.field, ...}`."""
+        left = (
+            value.values[0] if isinstance(value, ast.Dict) and value.keys[:1] == [None] else value
+        )
+        while (
+            isinstance(value, ast.BinOp)
+            and isinstance(left, ast.BinOp)
+            and type(left.op) in _SET_OPERATORS
+        ):
             left = left.left
         is_same = len(targets) == 1 and ast.unparse(targets[0]) == ast.unparse(left)
         return left is not value and is_same and self._is_plain_field(left)
@@ -340,6 +346,10 @@ class _Rewriter(FunctionBodies):
         )
 
     def _combined(self, node: Any, in_place: bool = False) -> Any:
+        if isinstance(node, ast.Dict):
+            old = _hook("copied", self._lazily(node.values[0]))
+            new = self.visit(_at(node, ast.Dict(node.keys[1:], node.values[1:])))
+            return _at(node, _hook("combined", ast.Constant("ior"), old, new))
         if not isinstance(node, ast.BinOp):
             return self._lazily(node)
         name = ast.Constant(_SET_OPERATORS[type(node.op)][in_place])

@@ -265,14 +265,28 @@ class LazyValue(StandIn):
         self.discard(item) if self.kind is set and item in self else self.real().remove(item)
 
     def combined(self, other: Any, adds: bool, in_place: bool) -> "LazyValue | None":
-        """The union or the difference of two sets, if that needs no read of this one."""
+        """The union or the difference with another set or dict, if that needs no read."""
+        if type(other) is dict and adds and self._is_writable(dict):
+            numbers: list[Any] = list(map(self._number, other))
+            if None in numbers:
+                return None
+            result = self if in_place else self.copied()
+            for at, value in zip(numbers, other.values(), strict=True):
+                result._assign(at, value)
+            return result
         if type(other) not in SETS or not self._is_writable(*SETS):
             return None
-        result = self
-        if not (in_place and self.kind is set):
-            result = LazyValue(self._field, self._part)
-            result._members, result._birth = dict(self._members), self._field.trace.effects + 1
+        result = self if in_place and self.kind is set else self.copied()
         return result if result._set_members(other, adds) else None
+
+    def copied(self) -> "LazyValue":
+        """A shallow copy of a set or a dict, which shares the objects in it as Python's would."""
+        new, trace = LazyValue(self._field, self._part), self._field.trace
+        new._birth = trace.effects = trace.effects + 1
+        keys = range(len(self._part.members) if self.kind is dict else 0)
+        new._children, new._members = {at: self._child(at) for at in keys}, dict(self._members)
+        new._is_written = self._is_written
+        return new
 
     # Loops
 

@@ -81,6 +81,16 @@ def agrees(path, **options):
 
 
 TRACED = {
+    "a copy of a dict shares its entries, but not its keys": {
+        "table": "{0: [], 1: []}",
+        "step": """
+            old = self.table
+            self.table = {**self.table, self.on[0] + 1: [len(old)]}
+            old[0].append(self.on[1])
+            old[3] = [9]
+            self.table = self.table | {4: list(old[1])}
+        """,
+    },
     "an alias of an entry": {
         "rows": "[[], []]",
         "step": "row = self.rows[self.on[0] + 0]\nself.rows.reverse()\nrow.append(self.on[1])",
