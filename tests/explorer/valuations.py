@@ -90,6 +90,8 @@ class Expected:
             watchdog = Watchdog(options)
             ours = stage.Stage(self.system, self.properties, options, watchdog, OneMachine(), None)
             ours.may_be_small = False
+            if not is_audited:  # a trace is confirmed by the audits
+                ours.plan = None
             for rule in set(Rule) - wanted:
                 ours.reductions.rules.withdraw("it is not under test", rule)
             with contextlib.closing(ours.reductions.assumptions):

@@ -364,7 +364,7 @@ def test_this_is_an_error_with_and_without_traces(name, spec, request):
         check(path, reduce=False)
 
 
-def test_a_field_with_symmetric_ids_is_stored_whole(spec, always_trace, request):
+def test_a_field_with_symmetric_ids_is_stored_whole(spec, always_trace):
     path = spec(
         is_invariant=True,
         s="set()",
