@@ -85,7 +85,7 @@ class _Syntax:
         self._owners = {self._self: {"id", *(x.name for x in role.fields)} if role else of_spec}
         self._owners |= {f"{self._self}.spec": of_spec} if role else {}
         if role and method.kind is MethodKind.HANDLER and others:
-            kinds = [kind for kind, handler in role.handlers.items() if handler is method]
+            kinds = [kind for kind, handler in role.handlers.items() if handler == method]
             self._owners[others.pop(0)] = set.intersection(*map(_fields_of, kinds))
         self._is_unfit = method.kind is MethodKind.STEP_PROPERTY or self._locals & {*self._owners}
         self._locals.update(others if method.kind is MethodKind.HANDLER else ())

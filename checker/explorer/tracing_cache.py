@@ -26,9 +26,9 @@ from checker.explorer.tracing.deferring import DeferringSteps, StepCall
 from checker.explorer.tracing.diagram import Diagram
 from checker.explorer.tracing.filters import Filters
 from checker.explorer.tracing.trace import Trace, Untraceable
-from checker.explorer.tracing.trial import Trial
+from checker.explorer.tracing.trial import Allowance, Trial
 from checker.explorer.transition_cache import Evaluate, StepTree, TransitionCache
-from checker.language.declare import MethodKind
+from checker.language.declare import FieldKind, MethodKind
 from checker.language.ids import Id
 from checker.language.schema import Method
 from checker.language.system import Property
@@ -39,6 +39,7 @@ from checker.semantics.runner import MAX_BRANCHES, Runner, too_many_branches
 from checker.semantics.steps import LabelledEffect, Steps
 
 _HEAD_START = 0.3  # seconds
+_WITHOUT_PARTS = 8  # times as many evaluations, since a trace gains less where no field is split
 
 
 @dataclass(eq=False)
@@ -90,6 +91,8 @@ class TracingCache(TransitionCache):
         self._properties: dict[Property, _Subject] = {}
         self._methods: dict[StepCall, _Subject] = {}
         self._counts: Counter[Property | Id | None] = Counter()  # None for all joint steps
+        # A search that has started again to trace its steps is known to be slow without.
+        self._head_start = Allowance(_HEAD_START if self._traces_steps else 0.0)
         self._due: list[_Subject] = []
         self._next_look = 0  # in evaluations
         self._on_trial: _Subject | None = None  # whose tree has just had a miss
@@ -131,9 +134,10 @@ class TracingCache(TransitionCache):
         nodes = nodes_to_split(system, self.codes, states) if self._is_due() else set()
         nodes -= {id._component for id in self._symmetric} | plan.unfit
         wide = {x: count for x, count in self._counts.items() if not isinstance(x, Property)}
-        is_wanted = not self._traces_steps and sum(wide.values()) >= plans.TRACE_FROM
+        least = plans.TRACE_FROM * (1 if self._shared or not plans.HAS_TRIALS else _WITHOUT_PARTS)
+        is_wanted = not self._traces_steps and sum(wide.values()) >= least
         if (nodes or is_wanted) and self._may_trace_steps(statistics):
-            plan.split |= nodes | set(range(len(system.ids), system.partition_component))
+            plan.split |= nodes | self._shared
             plan.split -= plan.unfit
             roles = {system.role_of[x] for x in nodes.union(x._component for x in wide if x)}
             plan.traced_nodes.update(id for role in roles for id in role.ids)
@@ -183,8 +187,7 @@ class TracingCache(TransitionCache):
             self._redirect(subject.root, self._root(CONSTANT, subject.evaluate))
 
     def _new_trial(self) -> Trial | None:
-        """A search that has started again to trace its steps is known to be slow without."""
-        return Trial(_HEAD_START if self._traces_steps else 0.0) if plans.HAS_TRIALS else None
+        return Trial(self._head_start) if plans.HAS_TRIALS else None
 
     def _try(self, subject: _Subject, seconds: float, *rows: list[int]) -> None:
         """Sees how a diagram would have done on a miss that took the tree so long."""
@@ -280,9 +283,14 @@ class TracingCache(TransitionCache):
         return moves
 
     @cached_property
+    def _shared(self) -> frozenset[int]:
+        """The components of the shared fields. A step that uses a ghost is not traced."""
+        fields = enumerate(self._system.shared, len(self._system.ids))
+        return frozenset(at for at, each in fields if each.kind is FieldKind.SHARED)
+
+    @cached_property
     def _shared_slots(self) -> frozenset[int]:
-        shared = range(len(self._system.ids), self._system.partition_component)
-        return frozenset(map(self.codes.component_slot, shared))
+        return frozenset(map(self.codes.component_slot, self._shared))
 
     def _method_root(self, tree: StepTree, call: StepCall) -> int:
         """The root for a method, with its node and the message that it takes."""

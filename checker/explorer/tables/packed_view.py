@@ -100,8 +100,11 @@ class PackedView:
         return int(self.codes.views.item(view, number + operand)) if view else number & operand
 
     def _through(self, slot: int, view: int) -> None:
-        read = slot, view, self.before, 0 if view else ALL_BITS
-        self._note(read, self.value(read))
+        if view:
+            number = self.row[slot] if slot < len(self.row) else 0
+            self._note((slot, view, self.before, 0), self.codes.views.item(view, number))
+        else:
+            self.number(slot)
 
 
 def _of_kind(kind: type, contents: Contents) -> Contents:

@@ -28,7 +28,10 @@ BOARD = STORED / "board.py"
         ("paxoscommit_nodes", {"acceptors": 2}, 10_821, 3),
     ],
 )
-def test_a_real_spec_needs_fewer_evaluations_than_states(name, settings, states, saving):
+def test_a_real_spec_needs_fewer_evaluations_than_states(
+    name, settings, states, saving, monkeypatch
+):
+    monkeypatch.setattr(plan, "HAS_TRIALS", False)  # which go by the clock
     result = check(WORKLOADS / f"{name}.py", reduce=False, threads=1, **settings)
     assert (result.verdict, result.states) == ("holds", states)
     assert result.evaluations * saving < result.states
@@ -36,6 +39,7 @@ def test_a_real_spec_needs_fewer_evaluations_than_states(name, settings, states,
 
 def test_paxos_with_its_inductive_invariant_needs_fewer_evaluations_with_traces(monkeypatch):
     """Its properties collect all the votes, so they still cost several evaluations a state."""
+    monkeypatch.setattr(plan, "HAS_TRIALS", False)
     traced = check(WORKLOADS / "paxos_global.py", n=2, reduce=False)
     monkeypatch.setattr(plan, "TRACE_FROM", 10**9)
     plain = check(WORKLOADS / "paxos_global.py", n=2, reduce=False)
