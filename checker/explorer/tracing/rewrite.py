@@ -323,7 +323,7 @@ class _Rewriter(FunctionBodies):
     visit_AnnAssign = visit_Assign
 
     def _is_update(self, targets: list[ast.expr], value: ast.expr) -> bool:
-        """Whether this is `self.field = self.field | ...`, the like with `-`, or `{**self.field, ...}`."""
+        """Whether a field is given `field | ...`, `field - ...` or `{**field, ...}`."""
         left = (
             value.values[0] if isinstance(value, ast.Dict) and value.keys[:1] == [None] else value
         )

@@ -7,8 +7,8 @@ tree then shows whether the diagram would have had the answer.
 
 from dataclasses import dataclass
 
-# The share of the evaluations' time that may go to traces on the side. It is larger once the diagram
-# answers a fifth of the misses.
+# The share of the evaluations' time that may go to traces on the side. It is larger once the
+# diagram answers a fifth of the misses.
 _SHARE, _SHARE_IF_PROMISING = 0.1, 1.0
 _RECENT = 32  # misses, which the averages are mostly about
 _MARGIN = 0.8  # of the cost of the evaluations, which the traces must stay under
