@@ -78,7 +78,7 @@ class AuditedRunner(Runner):
         self, view: View, method: Method, actor: Id | None, envelope: FrozenEnvelope | None = None
     ) -> list[Effect]:
         call = method, actor, envelope
-        effects = self._unaudited(view, method, envelope, lambda x: self._effects(x, *call, Call))
+        effects = self._unaudited(view, method, envelope, lambda x, y: self._effects(x, *call, y))
         if effects is None:
             run = partial(self._effects, view, *call)
             effects = self._audit(method, run, _results, partial(_differ_in_dicts, view))
@@ -113,7 +113,7 @@ class AuditedRunner(Runner):
 
     def evaluate(self, prop: Property, view: View, before: View | None = None) -> PropertyValue:
         value = self._unaudited(
-            view, prop.method, None, lambda x: self._evaluate(prop, x, None, Call)
+            view, prop.method, None, lambda x, y: self._evaluate(prop, x, None, y)
         )
         if value is None:
             run = partial(self._evaluate, prop, view, before)
@@ -121,18 +121,25 @@ class AuditedRunner(Runner):
         return value
 
     def _unaudited(
-        self, view: View, method: Method, taken: FrozenEnvelope | None, run: Callable[[View], T]
+        self,
+        view: View,
+        method: Method,
+        taken: FrozenEnvelope | None,
+        run: Callable[[View, type[Call]], T],
     ) -> T | None:
         """The result of a call, if it turns out that no audit could fail on it."""
         if method in self._not_scalar or not self._scalar.has(method, bool(self.assumptions.roles)):
             return None
-        result = run(recording := Recording(view))
+        result = self._run_once(method, partial(run, recording := Recording(view)))
         if all(
             map(is_scalar, chain(recording.values.values(), taken.message[1:] if taken else ()))
         ):
             return result
         self._not_scalar.add(method)  # so that it does not run three times again
         return None
+
+    def _run_once(self, method: Method, run: Callable[[type[Call]], T]) -> T:
+        return run(Call)
 
     def _audit(
         self,

@@ -9,10 +9,17 @@ import ast
 import dataclasses
 from collections.abc import Iterable
 from enum import Enum
-from types import FunctionType
+from types import (
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    WrapperDescriptorType,
+)
 from typing import Any
 
 from checker.audit.program import Program
+from checker.language.call_graph import UNREAD, CallGraph, is_generated
 from checker.language.declare import MethodKind
 from checker.language.ids import Id
 from checker.language.schema import Method
@@ -26,6 +33,9 @@ _PLAIN_NODES = (
     | ast.UnaryOp | ast.BinOp | ast.Compare | ast.boolop | ast.unaryop | ast.operator | ast.cmpop
 )  # fmt: skip
 _SCALARS = frozenset({int, type(None), Id})
+_BUILT_IN = (
+    GetSetDescriptorType | MemberDescriptorType | WrapperDescriptorType | MethodDescriptorType
+)
 _ORDERING = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 
 
@@ -39,10 +49,11 @@ class ScalarMethods:
 
     def __init__(self, system: System, program: Program) -> None:
         self._system, self._known = system, dict[tuple[Method, bool], bool]()
-        call_graph, names = program.call_graph, {x.__name__ for x in program.code.functions}
+        call_graph = program.call_graph
+        members = (each for cls in call_graph.classes for each in vars(cls).items())
         # These would run the user's code, or need a check, where the syntax shows none.
         self._has_hidden_code = (
-            any(x.startswith("__") or x in ("send", "require", "spec") for x in names)
+            any(_runs_unseen(call_graph, *each) for each in members)
             or any(role.send_hooks for role in system.roles)
             or any(map(program.literals.are_in, call_graph.classes))
         )
@@ -55,6 +66,16 @@ class ScalarMethods:
             known = bool(node) and _Syntax(self._system, method, node, has_symmetry).is_scalar()
             self._known[method, has_symmetry] = known
         return known
+
+
+def _runs_unseen(call_graph: CallGraph, name: str, member: Any) -> bool:
+    """Whether a member of a class is a special method that Python did not put there itself."""
+    if not name.startswith("__"):
+        return name in ("send", "require", "spec")
+    if type(member) is FunctionType:
+        return call_graph.is_users(member) and not (is_generated(member) or name in UNREAD)
+    is_code = callable(member) or hasattr(member, "__get__")
+    return is_code and not isinstance(member, _BUILT_IN)
 
 
 def _definition(function: Any) -> Any:
@@ -80,12 +101,13 @@ class _Syntax:
         numbers = {name for name, x in system.values.items() if type(x) in (int, bool, type(None))}
         numbers -= {*system.budget_names, *(role.name for role in system.roles)}
         of_spec = numbers | {each.name for each in system.shared}
-        role = next((each for each in system.roles if method in each.methods), None)
+        roles = [each for each in system.roles if method in each.methods]  # which inherit it
+        fields = [{"id", *(each.name for each in role.fields)} for role in roles]
         # The attributes that are values, for each expression that may have some.
-        self._owners = {self._self: {"id", *(x.name for x in role.fields)} if role else of_spec}
-        self._owners |= {f"{self._self}.spec": of_spec} if role else {}
-        if role and method.kind is MethodKind.HANDLER and others:
-            kinds = [kind for kind, handler in role.handlers.items() if handler == method]
+        self._owners = {self._self: set.intersection(*fields) if roles else of_spec}
+        self._owners |= {f"{self._self}.spec": of_spec} if roles else {}
+        if roles and method.kind is MethodKind.HANDLER and others:
+            kinds = [kind for x in roles for kind, each in x.handlers.items() if each == method]
             self._owners[others.pop(0)] = set.intersection(*map(_fields_of, kinds))
         self._is_unfit = method.kind is MethodKind.STEP_PROPERTY or self._locals & {*self._owners}
         self._locals.update(others if method.kind is MethodKind.HANDLER else ())
@@ -105,8 +127,12 @@ class _Syntax:
             case ast.Name(name):
                 return name in self._locals or type(self._global(node)) is int
             case ast.Attribute(owner, name, context):
-                is_member = name in getattr(self._global(owner), "__members__", ())
-                is_enum = isinstance(self._global(owner), type(Enum)) and is_member
+                kind = self._global(owner)
+                is_enum = isinstance(kind, type(Enum)) and getattr(kind, "_member_type_", None) in (
+                    object,
+                    int,
+                )
+                is_enum = is_enum and name in kind.__members__
                 is_value = name in self._owners.get(ast.unparse(owner), ())
                 return is_value or (is_enum and type(context) is ast.Load)
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(self._self), "require"), [test], [])):

@@ -100,20 +100,22 @@ class MeteredRunner(CachingRunner):
         self._tallies[method].evaluations += 1
         return super().effects_of_choices(view, method, *more)
 
-    def _unaudited(self, view: View, method: Method, *more: Any) -> Any:
-        result = super()._unaudited(view, method, *more)
-        if result is not None:
-            self._tallies[method].evaluations += 1
-        return result
+    def _run_once(self, method: Method, run: Callable[[type[Call]], T]) -> T:
+        return self._metered(super()._run_once, method, run)
 
     def _audit(self, method: Method, run: Callable[[type[Call]], T], *more: Any) -> T:
+        return self._metered(super()._audit, method, run, *more)
+
+    def _metered(
+        self, evaluate: Callable[..., T], method: Method, run: Callable[[type[Call]], T], *more: Any
+    ) -> T:
         tally = self._tallies[method]
         tally.evaluations += 1
         if tally.evaluations >= tally.next_sample:
             tally.next_sample = tally.evaluations + _GAP + tally.evaluations // _GAP
             run = partial(self._sample, tally, run)
         started = perf_counter()
-        result = CachingRunner._audit(self, method, run, *more)
+        result = evaluate(method, run, *more)
         tally.seconds += perf_counter() - started
         return result
 

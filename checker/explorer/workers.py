@@ -14,6 +14,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
 from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from checker.audit.runner import CachingRunner
@@ -106,7 +107,7 @@ class Workers(Generic[T]):
         while poller.poll(1_000 * max(deadline - time.monotonic(), _LEAST_WAIT)):
             pieces.append(os.read(worker.pipe, 1 << 20))
             if not pieces[-1]:
-                with contextlib.suppress(EOFError, pickle.UnpicklingError):  # it did not finish
+                with contextlib.suppress(Exception):  # it did not finish, or a value has no copy
                     return list(
                         _Unpickler(io.BytesIO(b"".join(pieces)), self._shared_objects()).load()
                     )
@@ -114,8 +115,10 @@ class Workers(Generic[T]):
         return []
 
     def _shared_objects(self) -> list[Any]:
-        """What both processes have, and must not be copied: the ids, and the user's classes."""
-        return [*self._runner.system.ids, *self._runner.program.call_graph.classes]
+        """What both processes have, and must not be copied: ids, classes and enum members."""
+        classes = self._runner.program.call_graph.classes
+        members = (each for x in classes if issubclass(x, Enum) for each in x.__members__.values())
+        return [*self._runner.system.ids, *classes, *members]
 
 
 class _Pickler(pickle.Pickler):

@@ -1,5 +1,6 @@
 """Workers share the Python of a search, and change nothing of what it finds."""
 
+import enum
 import os
 import signal
 import sys
@@ -109,3 +110,31 @@ def test_the_search_does_without_a_worker_that_fails(given, monkeypatch, fault):
     result = check("two-phase-commit", threads=2)
     assert (result.verdict.value, given) == ("holds", [])
     assert set(psutil.Process().children()) <= children
+
+
+class Token(enum.Enum):
+    """Its members cannot be found again by their values."""
+
+    OLD = object()
+    NEW = object()
+
+
+class Holder(Node):
+    token: Token = Token.OLD
+
+    @action
+    def renew(self):
+        self.token = Token.NEW
+
+    @invariant
+    def has_one(self):
+        return self.token in Token
+
+
+class Holders(Spec):
+    holders: Role[Holder] = role(4)
+
+
+def test_enum_members_are_not_copied(given):
+    assert check(Holders, threads=2, reduce=False).states == 16
+    assert given

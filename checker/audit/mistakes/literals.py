@@ -30,7 +30,7 @@ class Literals:
 
     def are_in(self, cls: type) -> bool:
         """Whether any field of a class has a `Literal` in its type. A setting is no field."""
-        return bool(self._of(cls).keys() - vars(Spec).keys())
+        return bool(self._of(cls).keys() - (vars(Spec) if issubclass(cls, Spec) else ()))
 
     def excludes(self, cls: type, name: str, path: PartPath, constant: Any) -> str | None:
         """Lists the values that a part of a field can have, if the constant is not among them."""

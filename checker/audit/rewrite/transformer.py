@@ -168,7 +168,8 @@ class Instrumenter(FunctionBodies):
         entries = zip(node.keys, node.values, strict=True)
         for is_unpacked, run in itertools.groupby(entries, lambda entry: entry[0] is None):
             keys, values = map(list, zip(*run, strict=True))
-            parts += values if is_unpacked else [ast.Dict(keys, values)]
+            # Python copies a `**` part at once, before a later part can change it.
+            parts += [hook("merge", x) for x in values] if is_unpacked else [ast.Dict(keys, values)]
         return ast.copy_location(hook("merge", *(parts or [node])), node)
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:

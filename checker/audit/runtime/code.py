@@ -40,11 +40,6 @@ class InstrumentedCode:
         self._rewrite = rewrite
         self._swaps: dict[FunctionType, tuple[CodeType, CodeType]] = {}
 
-    @property
-    def functions(self) -> list[FunctionType]:
-        """Those that the user wrote, with or without a source."""
-        return [*self._swaps, *self.without_source]
-
     def add(self, functions: Iterable[FunctionType]) -> None:
         with CODE_LOCK:
             for function in functions:
