@@ -107,7 +107,7 @@ class MeteredRunner(CachingRunner):
         return self._metered(super()._audit, method, run, *more)
 
     def _metered(
-        self, evaluate: Callable[..., T], method: Method, run: Callable[[type[Call]], T], *more: Any
+        self, evaluate: Callable[..., Any], method: Method, run: Callable[[type[Call]], T], *more: Any
     ) -> T:
         tally = self._tallies[method]
         tally.evaluations += 1
@@ -115,7 +115,7 @@ class MeteredRunner(CachingRunner):
             tally.next_sample = tally.evaluations + _GAP + tally.evaluations // _GAP
             run = partial(self._sample, tally, run)
         started = perf_counter()
-        result = evaluate(method, run, *more)
+        result: T = evaluate(method, run, *more)
         tally.seconds += perf_counter() - started
         return result
 

@@ -35,7 +35,8 @@ class Trial:
 
     @property
     def is_won(self) -> bool:
-        return 0 < self._new * self._trace < _MARGIN * self._evaluation
+        """A pause in one evaluation must not be enough, so the diagram has to answer some too."""
+        return self._new < _MARGIN and self._new * self._trace < _MARGIN * self._evaluation
 
     def note_evaluation(self, seconds: float, is_new: bool) -> None:
         self._earned += seconds * (_SHARE_IF_PROMISING if self._new < 0.8 else _SHARE)
