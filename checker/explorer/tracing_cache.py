@@ -39,7 +39,6 @@ from checker.semantics.runner import MAX_BRANCHES, Runner, too_many_branches
 from checker.semantics.steps import LabelledEffect, Steps
 
 _HEAD_START = 0.3  # seconds
-_WITHOUT_PARTS = 8  # times as many evaluations, since a trace gains less where no field is split
 
 
 @dataclass(eq=False)
@@ -134,8 +133,7 @@ class TracingCache(TransitionCache):
         nodes = nodes_to_split(system, self.codes, states) if self._is_due() else set()
         nodes -= {id._component for id in self._symmetric} | plan.unfit
         wide = {x: count for x, count in self._counts.items() if not isinstance(x, Property)}
-        least = plans.TRACE_FROM * (1 if self._shared or not plans.HAS_TRIALS else _WITHOUT_PARTS)
-        is_wanted = not self._traces_steps and sum(wide.values()) >= least
+        is_wanted = not self._traces_steps and sum(wide.values()) >= plans.TRACE_FROM
         if (nodes or is_wanted) and self._may_trace_steps(statistics):
             plan.split |= nodes | self._shared
             plan.split -= plan.unfit
