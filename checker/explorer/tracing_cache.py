@@ -39,6 +39,7 @@ from checker.semantics.runner import MAX_BRANCHES, Runner, too_many_branches
 from checker.semantics.steps import LabelledEffect, Steps
 
 _HEAD_START = 0.3  # seconds
+_WORTH_A_RESTART = 0.2  # seconds of evaluations
 
 
 @dataclass(eq=False)
@@ -129,6 +130,8 @@ class TracingCache(TransitionCache):
     def reconsider(self, states: int, statistics: SearchStatistics) -> None:
         plan, system = self._plan, self._system
         if plan.is_final or self.evaluations * plans.STATES_AN_EVALUATION < states:
+            return
+        if plans.HAS_TRIALS and self._runner.seconds < _WORTH_A_RESTART:
             return
         nodes = nodes_to_split(system, self.codes, states) if self._is_due() else set()
         nodes -= {id._component for id in self._symmetric} | plan.unfit

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 # The share of the evaluations' time that may go to traces on the side. It is larger once the
 # diagram answers a fifth of the misses.
 _SHARE, _SHARE_IF_PROMISING = 0.1, 1.0
+_REWRITE = 0.02  # seconds that it takes to rewrite a small spec, which must be earned first
 _RECENT = 32  # misses, which the averages are mostly about
 _MARGIN = 0.8  # of the cost of the evaluations, which the traces must stay under
 
@@ -25,7 +26,7 @@ class Trial:
     """The costs of one step or property, in seconds."""
 
     def __init__(self, head_start: Allowance) -> None:
-        self._head_start, self._earned = head_start, 0.0
+        self._head_start, self._earned = head_start, -_REWRITE
         self._evaluation = self._trace = 0.0
         self._new = 1.0  # the share of the tree's misses that the diagram misses too
 
