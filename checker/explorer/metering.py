@@ -107,7 +107,11 @@ class MeteredRunner(CachingRunner):
         return self._metered(super()._audit, method, run, *more)
 
     def _metered(
-        self, evaluate: Callable[..., Any], method: Method, run: Callable[[type[Call]], T], *more: Any
+        self,
+        evaluate: Callable[..., Any],
+        method: Method,
+        run: Callable[[type[Call]], T],
+        *more: Any,
     ) -> T:
         tally = self._tallies[method]
         tally.evaluations += 1

@@ -38,8 +38,8 @@ from checker.semantics.reads import View
 from checker.semantics.runner import MAX_BRANCHES, Runner, too_many_branches
 from checker.semantics.steps import LabelledEffect, Steps
 
-_HEAD_START = 0.3  # seconds
-_WORTH_A_RESTART = 0.2  # seconds of evaluations
+_HEAD_START = 0.6  # seconds
+_WORTH_A_RESTART = 0.1  # seconds of evaluations
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 _SHARE, _SHARE_IF_PROMISING = 0.1, 1.0
 _REWRITE = 0.02  # seconds that it takes to rewrite a small spec, which must be earned first
 _RECENT = 32  # misses, which the averages are mostly about
+_HOPELESS = 0.97  # of the misses, if so many are new to the diagram too
 _MARGIN = 0.8  # of the cost of the evaluations, which the traces must stay under
 
 
@@ -28,11 +29,17 @@ class Trial:
     def __init__(self, head_start: Allowance) -> None:
         self._head_start, self._earned = head_start, -_REWRITE
         self._evaluation = self._trace = 0.0
+        self._traces = 0
         self._new = 1.0  # the share of the tree's misses that the diagram misses too
 
     @property
     def may_trace(self) -> bool:
-        return self._earned > 0 or self._head_start.seconds > 0
+        return self._earned > 0 or self._has_head_start
+
+    @property
+    def _has_head_start(self) -> bool:
+        """It is lost by a diagram that answers next to nothing after its first traces."""
+        return self._head_start.seconds > 0 and (self._traces < _RECENT or self._new < _HOPELESS)
 
     @property
     def is_won(self) -> bool:
@@ -45,7 +52,8 @@ class Trial:
         self._new += (is_new - self._new) / _RECENT
 
     def note_trace(self, seconds: float) -> None:
-        if self._head_start.seconds > 0:
+        self._traces += 1
+        if self._has_head_start:
             self._head_start.seconds -= seconds
         else:
             self._earned -= seconds
