@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from time import perf_counter
 from typing import cast
 
-from checker.audit.runner import AuditedRunner
+from checker.audit.runner import AuditedRunner, CachingRunner
 from checker.explorer.compiled import records
 from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.select import Reductions
@@ -83,7 +83,7 @@ class TracingCache(TransitionCache):
     ) -> None:
         """Without a plan it traces nothing. With one, the runner must be an audited one."""
         self._plan, self._is_on = plan or plans.TracingPlan(is_final=True), plan is not None
-        self._runner, self._plain_steps = cast(AuditedRunner, runner or steps.runner), steps
+        self._runner, self._plain_steps = cast(CachingRunner, runner or steps.runner), steps
         self._traces_steps = self._plan.traces_steps and not reductions.rules.on
         self._symmetric = [id for role in reductions.symmetry.roles for id in role.ids]
         self._owners: dict[int, _SubjectTables] = {}  # of the nodes of diagrams
