@@ -10,6 +10,7 @@ import numpy as np
 from checker.explorer.compiled.jit import Array
 
 _HUGE = 1 << 21
+_WIPE_ON_FORK = 18  # Linux's MADV_WIPEONFORK, which gives a forked process zeros
 
 
 def zeros(size: int, kind: np.dtype[Any]) -> Array:
@@ -33,7 +34,8 @@ def resized(array: Array, size: int) -> Array:
             pages = mmap.mmap(-1, size * array.itemsize, mmap.MAP_PRIVATE)
             with contextlib.suppress(OSError):  # a system without huge pages
                 pages.madvise(mmap.MADV_HUGEPAGE)
-            pages.madvise(mmap.MADV_DONTFORK)  # or each write would copy a page while a worker runs
+            with contextlib.suppress(OSError):  # or each write would copy a page after a fork
+                pages.madvise(_WIPE_ON_FORK)
         else:
             pages.resize(size * array.itemsize)
     except OSError:
