@@ -70,7 +70,7 @@ class ScalarMethods:
 
 def _runs_unseen(call_graph: CallGraph, name: str, member: Any) -> bool:
     """Whether a member of a class is a special method that Python did not put there itself."""
-    if not name.startswith("__"):
+    if not name.startswith("__") or name == "__doc__":  # a descriptor from Python 3.15 on
         return name in ("send", "require", "spec")
     if type(member) is FunctionType:
         return call_graph.is_users(member) and not (is_generated(member) or name in UNREAD)
