@@ -23,10 +23,10 @@ from checker.language.call_graph import UNREAD, CallGraph, is_generated
 from checker.language.declare import MethodKind
 from checker.language.ids import Id
 from checker.language.schema import Method
-from checker.language.source import CODE_LOCK, first_line, parse, source_of
+from checker.language.source import CODE_LOCK, definitions_of, source_of
 from checker.language.spec import Message
 from checker.language.system import System
-from checker.language.values import Frozen
+from checker.language.values import FALSE, TRUE, Frozen
 
 _PLAIN_NODES = (
     ast.If | ast.IfExp | ast.Return | ast.Pass | ast.Assign | ast.AugAssign | ast.BoolOp
@@ -41,7 +41,7 @@ _ORDERING = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 
 def is_scalar(frozen: Frozen) -> bool:
     """Whether a frozen value is a number, a bool, an id, an enum member or None."""
-    return type(frozen) in _SCALARS or isinstance(frozen, Enum) or frozen in ((bool, 0), (bool, 1))
+    return type(frozen) in _SCALARS or isinstance(frozen, Enum) or frozen in (FALSE, TRUE)
 
 
 class ScalarMethods:
@@ -83,10 +83,8 @@ def _definition(function: Any) -> Any:
         code = function.__code__ if type(function) is FunctionType else None
     if code is None or code.co_freevars or function.__defaults__ or function.__kwdefaults__:
         return None
-    nodes = (x for x in ast.walk(parse(source_of(code.co_filename))) if type(x) is ast.FunctionDef)
-    return next(
-        (x for x in nodes if (x.name, first_line(x)) == (code.co_name, code.co_firstlineno)), None
-    )
+    found = definitions_of(code, source_of(code.co_filename))
+    return next((each for each in found if type(each) is ast.FunctionDef), None)
 
 
 class _Syntax:

@@ -70,7 +70,7 @@ class LocalSearch(KernelSearch):
 
     def _breadth_first(self, frontier: Frontier) -> None:
         """Visits level after level. One with a violation is finished, so that threads agree."""
-        storage, first = self.storage, frontier.head
+        storage = self.storage
         while True:
             self.depth = frontier.depth
             has_begun = storage.count > frontier.stop
@@ -80,8 +80,7 @@ class LocalSearch(KernelSearch):
             if storage.count == frontier.stop or self.violation:
                 return self.expect_all_stored()
             self.review()
-            self._expect_to_finish(storage.count - frontier.stop > frontier.stop - first)
-            first = frontier.stop
+            self._expect_to_finish(storage.count - frontier.stop > frontier.stop - frontier.head)
             frontier = Frontier(frontier.depth + 1, frontier.stop, storage.count, _NONE)
 
     def _expect_to_finish(self, is_widening: bool) -> None:

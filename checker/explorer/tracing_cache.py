@@ -58,7 +58,7 @@ class _SubjectTables:
     """The tables, as the diagram of one subject adds to them."""
 
     def __init__(self, cache: "TracingCache", subject: _Subject) -> None:
-        self._cache, self.subject, self.is_current = cache, subject, True
+        self._cache, self.subject = cache, subject
         self.add_edge = cache.memo.add
         self.diagram = Diagram(self)
 
@@ -121,7 +121,7 @@ class TracingCache(TransitionCache):
             super().fill(branch, value, row, row_before)
             if self._on_trial:
                 self._try(self._on_trial, perf_counter() - started, row, row_before)
-        elif owner.is_current and self.memo.fresh(branch, value) is None:
+        elif self._diagrams.get(owner.subject) is owner and self.memo.fresh(branch, value) is None:
             self._fill_diagram(owner, row, row_before)
         while self._due:
             self._renew(self._due.pop())
@@ -178,8 +178,7 @@ class TracingCache(TransitionCache):
 
     def _renew(self, subject: _Subject) -> None:
         """Gives a subject an empty diagram, or an empty tree if it cannot be traced."""
-        if old := self._diagrams.pop(subject, None):
-            old.is_current = False
+        self._diagrams.pop(subject, None)
         if subject.method not in self._plan.refused:
             self._diagrams[subject] = new = _SubjectTables(self, subject)
             if not subject.trial:
@@ -279,7 +278,7 @@ class TracingCache(TransitionCache):
         moves = super()._take_steps(tree, enabled, state, before)
         if tree.slot == CONSTANT:
             self._counts[None] += 1
-        elif not self._shared_slots.isdisjoint(self._slots_read()):
+        elif self._shared and not self._shared_slots.isdisjoint(self._slots_read()):
             self._counts[tree.node] += 1
         return moves
 

@@ -114,3 +114,10 @@ def _essence(code: CodeType) -> CodeType:
 def first_line(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> int:
     """The line at which a function's code begins: that of its first decorator, if it has any."""
     return min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
+
+
+def definitions_of(code: CodeType, source: str) -> list[ast.FunctionDef | ast.Lambda]:
+    """The plain functions of a source that have the name and the first line of this code."""
+    nodes = (x for x in ast.walk(parse(source)) if isinstance(x, ast.FunctionDef | ast.Lambda))
+    place = code.co_name, code.co_firstlineno
+    return [x for x in nodes if (getattr(x, "name", "<lambda>"), first_line(x)) == place]

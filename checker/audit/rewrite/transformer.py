@@ -7,6 +7,7 @@ For example, `if f(x) and y in s: ...` becomes:
 
 import ast
 import itertools
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 from checker.audit.rewrite.loops import (
@@ -51,7 +52,28 @@ class FunctionBodies(ast.NodeTransformer):
         return node
 
 
-class Instrumenter(FunctionBodies):
+class TruthTests(FunctionBodies, ABC):
+    """A transformer that has its own rewrite for the conditions of `not`, `if` and the like."""
+
+    @abstractmethod
+    def _truth(self, node: ast.expr) -> Any:
+        """Rewrites an expression whose truth is tested."""
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        rewrite = self._truth if isinstance(node.op, ast.Not) else self.visit
+        node.operand = rewrite(node.operand)
+        return node
+
+    def visit_If(self, node: ast.If | ast.IfExp | ast.While | ast.Assert) -> Any:
+        test, node.test = self._truth(node.test), ast.Constant(None)
+        self.generic_visit(node)
+        node.test = test
+        return node
+
+    visit_IfExp = visit_While = visit_Assert = visit_If
+
+
+class Instrumenter(TruthTests):
     """The transformer that inserts the hooks."""
 
     def __init__(self, scope: ast.AST, module: ast.Module) -> None:
@@ -208,7 +230,6 @@ class Instrumenter(FunctionBodies):
         return test if op in (ast.In, ast.Is) else ast.UnaryOp(ast.Not(), test)
 
     def _truth(self, node: ast.expr) -> Any:
-        """Rewrites an expression whose truth is tested."""
         match node:
             case ast.UnaryOp(ast.Not()) | ast.Compare() | ast.Constant():
                 return self.visit(node)
@@ -226,19 +247,6 @@ class Instrumenter(FunctionBodies):
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         node.values = [*map(self._truth, node.values[:-1]), self.visit(node.values[-1])]
         return node
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        rewrite = self._truth if isinstance(node.op, ast.Not) else self.visit
-        node.operand = rewrite(node.operand)
-        return node
-
-    def visit_If(self, node: ast.If | ast.IfExp | ast.While | ast.Assert) -> Any:
-        test, node.test = self._truth(node.test), ast.Constant(None)
-        self.generic_visit(node)
-        node.test = test
-        return node
-
-    visit_IfExp = visit_While = visit_Assert = visit_If
 
     # Statements
 

@@ -41,9 +41,6 @@ class Diagram:
         self.root = self._node(NOTHING)
         self.merges = 0  # how often a new path has led into an old one
 
-    def __len__(self) -> int:
-        return len(self._children)
-
     def missing(self, value_of: Callable[[SlotRead], int]) -> Iterator[list[int]]:
         """The script of each branch that has no answer in a state. The caller then adds it."""
         pending: list[tuple[int, list[int]]] = [(self.root, [])]

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from checker.audit.rewrite.loops import Locals, LoopPlan, can_be_deferred, decided_early, site_of
-from checker.audit.rewrite.transformer import FunctionBodies, statements
+from checker.audit.rewrite.transformer import TruthTests, statements
 from checker.explorer.tracing.patterns import (
     CONSUMERS,
     assigned,
@@ -68,7 +68,7 @@ class _Refuser(ast.NodeTransformer):
         return node
 
 
-class _Rewriter(FunctionBodies):
+class _Rewriter(TruthTests):
     """The transformer for one outermost function."""
 
     def __init__(self, names: Tracing, function: ast.AST) -> None:
@@ -138,12 +138,11 @@ class _Rewriter(FunctionBodies):
 
     visit_Subscript = visit_Name
 
-    def _test(self, node: Any) -> Any:
-        """Rewrites an expression of which only the truth matters."""
+    def _truth(self, node: Any) -> Any:
         if self._is_path(node):
             return self._scoped(node, lambda: _hook("tested", self._lazily(node)))
         if isinstance(node, ast.BoolOp):
-            return self._scoped(node, lambda: ast.BoolOp(node.op, [*map(self._test, node.values)]))
+            return self._scoped(node, lambda: ast.BoolOp(node.op, [*map(self._truth, node.values)]))
         return self.visit(node)
 
     # Scopes
@@ -174,10 +173,6 @@ class _Rewriter(FunctionBodies):
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         return self._scoped(node, lambda: self.generic_visit(node))
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        node.operand = (self._test if isinstance(node.op, ast.Not) else self.visit)(node.operand)
-        return node
-
     def visit_Compare(self, node: ast.Compare) -> Any:
         def rewrite() -> Any:
             if len(node.ops) > 1 or not isinstance(node.ops[0], ast.In | ast.NotIn):
@@ -203,7 +198,7 @@ class _Rewriter(FunctionBodies):
                     self._rewrite_method_call(node)
                     return node if name != "get" else _at(node, _hook("real", node))
             case ast.Attribute(_, "require") if is_alone and not isinstance(first, ast.Starred):
-                node.func, node.args = self.visit(node.func), [self._test(first)]
+                node.func, node.args = self.visit(node.func), [self._truth(first)]
                 return node
             case ast.Attribute(_, "choose") if is_alone and not self._guarded:
                 if self._is_path(first):
@@ -246,7 +241,7 @@ class _Rewriter(FunctionBodies):
 
     def visit_comprehension(self, node: ast.comprehension) -> Any:
         node.target, node.iter = self.visit(node.target), self.visit(node.iter)
-        node.ifs = list(map(self._test, node.ifs))
+        node.ifs = list(map(self._truth, node.ifs))
         return node
 
     def _turns(self, node: Any, consumer: str = "") -> tuple[ast.expr, ast.expr]:
@@ -258,7 +253,7 @@ class _Rewriter(FunctionBodies):
             if consumer in ("any", "all") and clause is node.generators[-1]:
                 tests += conjuncts(item, consumer == "any")  # any other member decides nothing
             clause.iter = self._over(_LOOP, clause.target, clause.iter, tests)
-            clause.target, clause.ifs = self.visit(clause.target), [*map(self._test, clause.ifs)]
+            clause.target, clause.ifs = self.visit(clause.target), [*map(self._truth, clause.ifs)]
         items = _at(node, ast.GeneratorExp(self.visit(item), node.generators))
         return site, _lambda(items, _LOOP)
 
@@ -302,14 +297,6 @@ class _Rewriter(FunctionBodies):
         return node
 
     visit_TryStar = visit_With = visit_Try
-
-    def visit_If(self, node: ast.If | ast.IfExp | ast.While | ast.Assert) -> Any:
-        test, node.test = self._test(node.test), ast.Constant(None)
-        self.generic_visit(node)
-        node.test = test
-        return node
-
-    visit_IfExp = visit_While = visit_Assert = visit_If
 
     def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> Any:
         if self._assigned_paths(node) - self._shared:

@@ -8,7 +8,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from checker.language.errors import is_user_file
-from checker.language.source import CODE_LOCK, first_line, parse, position_in, source_of
+from checker.language.source import CODE_LOCK, definitions_of, position_in, source_of
 from checker.prover.logic.terms import FALSE, TRUE
 from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.python import library
@@ -146,13 +146,7 @@ def _find(code: CodeType, source: str) -> Definition:
             f"The source of {code.co_name} is not the code that was loaded. Load it again, and "
             "keep a spec that has assert statements out of a file that pytest rewrites."
         )
-    nodes = ast.walk(parse(source))
-    found = [node for node in nodes if isinstance(node, Definition) and _is(node, code)]
+    found = definitions_of(code, source)
     if len(found) != 1:
         raise OutsideSubset(f"{code.co_name} is async, or shares its line. Give it a plain def.")
     return found[0]
-
-
-def _is(node: Definition, code: CodeType) -> bool:
-    name = getattr(node, "name", "<lambda>")
-    return (code.co_name, code.co_firstlineno) == (name, first_line(node))
