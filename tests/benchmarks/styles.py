@@ -71,6 +71,7 @@ UNTUNED = [
     Workload("suzuki_global", {"n": 4, "max_requests": 1}, 189_510),
     Workload("snapshot_nodes", {"branches": 3, "money": 2, "max_transfers": 1}, 584_370),
     Workload("scholten_nodes", {"workers": 3, "max_sends": 3}, 579_868),
+    Workload("bakery_global", {"n": 3, "max_ticket": 7}, 139_608),
 ]
 
 

@@ -29,6 +29,7 @@ SMALL = [  # TLC finds as many states in their twins.
     Workload("suzuki_global", {"n": 2, "max_requests": 3}, 64),
     Workload("snapshot_nodes", {"branches": 2, "money": 2, "max_transfers": 2}, 6_319),
     Workload("scholten_nodes", {"workers": 3, "max_sends": 2}, 18_258),
+    Workload("bakery_global", {"n": 2, "max_ticket": 3}, 226),
 ]
 needs_peers = pytest.mark.skipif(
     not all(map(shutil.which, ["spin", "rumur", "cc"])), reason="needs the peers"
