@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from checker.audit.runner import CachingRunner
+from checker.audit.caching import CachingRunner
 from checker.explorer.backend import SearchTask
 from checker.explorer.compiled import kernel, records
 from checker.explorer.compiled.jit import Array

@@ -94,7 +94,9 @@ class KernelSearch(Search):
             raise self.violation
 
     def advice(self) -> tuple[str, ...]:
-        return (_UNCOMPILED,) * self.watchdog.compiling + self._growth.advice()
+        failure = loading.kernel().failure
+        slow = (f"The search was slow, as {failure}.",) if failure else ()
+        return slow + (_UNCOMPILED,) * self.watchdog.compiling + self._growth.advice()
 
     def contents(self) -> CheckpointContents | None:
         stores, assumptions = self.resume_points, self.task.reductions.assumptions

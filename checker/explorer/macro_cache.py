@@ -7,7 +7,7 @@ follows from what the spec's code reads and writes, so it watches every evaluati
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from checker.explorer.compiled import records
 from checker.explorer.reductions.base import Unsound
@@ -34,6 +34,7 @@ from checker.semantics.reads import View
 from checker.semantics.runner import Effect
 from checker.semantics.steps import DROP, LOSS, Label, LabelledEffect, Steps, label_of
 
+T = TypeVar("T")
 _LONGEST_CHANNEL = 250  # on a network that keeps copies, where pure sends might never end
 # A macro step costs a few times a plain one. So from this many states on, some rule must have
 # applied in this share of them, unless the states are too few for each evaluation to matter.
@@ -197,16 +198,16 @@ class MacroCache(TracingCache):
         return view
 
     def _evaluate(self, prop: Property, state: PackedView, before: PackedView) -> int:
-        self._reader = prop
-        try:
-            return super()._evaluate(prop, state, before)
-        finally:
-            self._reader = None
+        return self._reading(prop, super()._evaluate, state, before)
 
     def _trace_property(self, prop: Property, diagram: Diagram, *rows: list[int]) -> None:
+        self._reading(prop, super()._trace_property, diagram, *rows)
+
+    def _reading(self, prop: Property, run: Callable[..., T], *arguments: object) -> T:
+        """Runs a property, and counts what is read meanwhile as read by it."""
         self._reader = prop
         try:
-            super()._trace_property(prop, diagram, *rows)
+            return run(prop, *arguments)
         finally:
             self._reader = None
 

@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from checker.audit.assumptions import Assumptions
-from checker.audit.runner import CachingRunner
+from checker.audit.caching import CachingRunner
 from checker.language.declare import MethodKind
 from checker.language.network import FrozenEnvelope
 from checker.language.schema import Method

@@ -11,7 +11,8 @@ from functools import cached_property, partial
 from time import perf_counter
 from typing import cast
 
-from checker.audit.runner import AuditedRunner, CachingRunner
+from checker.audit.caching import CachingRunner
+from checker.audit.runner import AuditedRunner
 from checker.explorer.compiled import records
 from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.select import Reductions

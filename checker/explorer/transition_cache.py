@@ -113,7 +113,8 @@ class TransitionCache:
 
     def tables(self, layout: Layout) -> records.Tables:
         """The arrays for the kernel. Only this changes them, so it can run during `fill`."""
-        self._add_channels()
+        if self._channels < len(self.codes.channels):
+            self._add_channels()
         branches = self._branch_rows.array()
         while self._repointed:
             root, read = self._repointed.popitem()
@@ -156,7 +157,7 @@ class TransitionCache:
 
     def reuse(self) -> None:
         """Prepares for another search."""
-        self.codes.has_grown, self.is_outdated, self.memo.journal = True, False, None
+        self.is_outdated, self.memo.journal = False, None
         self.property_rows["found"] = -1
 
     def review(self, states: int, statistics: SearchStatistics, is_last: bool) -> None:

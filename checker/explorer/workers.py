@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
-from checker.audit.runner import CachingRunner
+from checker.audit.caching import CachingRunner
 from checker.process import no_warnings
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from checker.api import AnySpec, system_of
-from checker.audit.runner import CachingRunner
+from checker.audit.caching import CachingRunner
 from checker.language.errors import SpecError
 from checker.language.keywords import takes_settings
 from checker.language.system import System

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 from checker import SpecError, check, to_text
-from checker.audit.runner import CachingRunner
+from checker.audit.caching import CachingRunner
 from checker.explorer import reference
 from checker.explorer.backend import SearchTask
 from checker.explorer.local_search import LocalSearch

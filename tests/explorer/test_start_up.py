@@ -319,6 +319,14 @@ def test_a_compiler_that_fails_gives_the_right_result_and_a_warning(compilers):
     assert log.read_text() == "the stand-in has failed"
 
 
+def test_a_search_that_stops_after_the_compiler_failed_says_so_in_its_result(compilers):
+    compilers.tell("fail")
+    top = "from checker.explorer.compiled.loading import kernel; kernel().wait()"
+    path = write_spec(compilers.folder, top=top, step="self.x = min(self.x + 1, 69)")
+    done = cli("check", path, "--no-reduce", "--max-states=20", "--json")
+    assert done.returncode == 3 and "did not compile" in json.loads(done.stdout)["advice"][0]
+
+
 def test_the_command_ends_and_closes_its_pipes_while_the_compile_goes_on(compilers):
     done = cli("check", "token-ring")  # This returns only when both pipes have been closed.
     assert done.returncode == 0 and "holds: token-ring" in done.stdout

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from checker import Node, Role, Spec, SpecError, action, check, invariant, role
-from checker.audit.runner import CachingRunner
+from checker.audit.caching import CachingRunner
 from checker.explorer import workers
 from checker.explorer.store import thread_pool
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from checker import SpecError, check
-from checker.audit.runner import CachingRunner
+from checker.audit.caching import CachingRunner
 from checker.explorer import reference
 from checker.explorer.backend import SearchTask
 from checker.explorer.local_search import LocalSearch

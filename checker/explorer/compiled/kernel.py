@@ -308,6 +308,20 @@ def visit_states(tables: Tables, store: Store, scratch: Scratch, again: Array) -
         _visit_portions(tables, store, scratch, again)
     else:
         _visit_portions(tables, store, scratch, again)
+    _check_ahead(tables, store, scratch, len(again))
+
+
+@inlined
+def _check_ahead(tables: Tables, store: Store, scratch: Scratch, again: int) -> None:
+    """Finds the misses of the next state's properties, if it is all that a long chain has left.
+
+    That spares the state one call from Python. Only its own visit reports a violation.
+    """
+    counters, cursor = scratch.counters[0], store.cursor[0]
+    is_alone = again + cursor.stop - cursor.head == 1 and store.shared[COUNT] == cursor.stop + 1
+    if is_alone and not (counters.deferred or len(store.signs)) and counters.worst == NO_VIOLATION:
+        begin_state(tables, store, scratch)
+        _check(tables, store, scratch, cursor.stop)
 
 
 @inlined

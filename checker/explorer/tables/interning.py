@@ -41,6 +41,7 @@ class InterningTables(Slots):
         self.slots += [Slot() for _ in range(self._places)]
         self.slots += [Slot(bits=total.bit_length(), can_grow=False) for total in system.budgets]
         self.first_channel = len(self.slots)
+        self.grown.update(range(self.first_channel))
         self.channels: dict[Channel, int] = {}
         self._ends: dict[int, Channel] = {}
         self.channel_counter = self.add_counter()

@@ -82,12 +82,13 @@ def arrange(needs: Sequence[int], can_grow: Sequence[bool], at_least: int = 1) -
 
 def fitted(codes: InterningTables, old: Layout) -> Layout:
     """The old layout, unless some slot has outgrown it."""
-    if not codes.has_grown:
+    is_short = len(codes.slots) > len(old.bits)
+    if not (is_short or codes.grown):
         return old
-    codes.has_grown, needs = False, [slot.bits for slot in codes.slots]
-    if len(needs) <= len(old.bits) and all(map(int.__le__, needs, old.bits)):
+    grown, codes.grown = codes.grown, set()
+    if not is_short and all(codes.slots[slot].bits <= old.bits[slot] for slot in grown):
         return old
-    return layout_for(codes, old.width, old.repacks + (len(needs) > _MANY_SLOTS))
+    return layout_for(codes, old.width, old.repacks + (len(codes.slots) > _MANY_SLOTS))
 
 
 def layout_for(codes: InterningTables, at_least: int, repacks: int = 0) -> Layout:

@@ -46,13 +46,13 @@ class Slots:
         self.views: Array = np.zeros((8, 64), np.uint32)
         self.counters: list[int] = []
         self.expiries = 0  # how often any counter has gone up
-        self.has_grown = True  # some slot needs more bits than it did
+        self.grown: set[int] = set()  # the slots that are new or wider since the last layout
         self._view_count = COUNTERS + 1
 
     def add_slot(self) -> int:
         """Adds a slot that is `ABSENT` in all states so far."""
         self.slots.append(Slot([ABSENT], {ABSENT: 0}))
-        self.has_grown = True
+        self.grown.add(len(self.slots) - 1)
         return len(self.slots) - 1
 
     def number(self, slot: int, value: Any) -> int:
@@ -69,7 +69,8 @@ class Slots:
     def make_room(self, slot: int, number: int) -> None:
         """Lets a slot hold this number."""
         if number >> self.slots[slot].bits:
-            self.slots[slot].bits, self.has_grown = number.bit_length(), True
+            self.slots[slot].bits = number.bit_length()
+            self.grown.add(slot)
 
     def add_counter(self) -> int:
         self._fit(COUNTERS, len(self.counters))

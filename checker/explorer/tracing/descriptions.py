@@ -41,7 +41,7 @@ class Description:
         self._changeable = 0  # how often it has met something that can change
 
     def of_variables(self, roots: Iterable[Any]) -> Hashable:
-        return tuple([self.of(_held(x) if type(x) is CellType else x) for x in roots])
+        return self._of_each([_held(x) if type(x) is CellType else x for x in roots])
 
     def of(self, value: Any) -> Hashable:
         kind = type(value)
@@ -59,14 +59,21 @@ class Description:
                 self.objects.append(value)
             return object, self._numbers[id(value)]
         self._changeable += members is _outcome
-        description = kind, *map(self.of, members(value))
+        description: tuple[Any, ...] = kind, self._of_each(members(value))
         if changeable == self._changeable:
             self._constants[id(value)] = value, description
         return description
 
     def contents(self) -> list[Hashable]:
         """What each mutable object holds, those that turn up meanwhile included."""
-        return [(type(x), *map(self.of, _layout(type(x))[1](x))) for x in self.objects]
+        return [(type(x), self._of_each(_layout(type(x))[1](x))) for x in self.objects]
+
+    def _of_each(self, values: Iterable[Any]) -> tuple[Hashable, ...]:
+        """Most members are atoms or constants, for which a call of `of` is the main cost."""
+        known, of = self._constants.get, self.of
+        return tuple(
+            [x if type(x) in _ATOMS else y[1] if (y := known(id(x))) else of(x) for x in values]
+        )
 
 
 def _held(cell: CellType) -> Any:
