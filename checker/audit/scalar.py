@@ -50,10 +50,9 @@ class ScalarMethods:
     def __init__(self, system: System, program: Program) -> None:
         self._system, self._known = system, dict[tuple[Method, bool], bool]()
         call_graph = program.call_graph
-        members = (each for cls in call_graph.classes for each in vars(cls).items())
         # These would run the user's code, or need a check, where the syntax shows none.
         self._has_hidden_code = (
-            any(_runs_unseen(call_graph, *each) for each in members)
+            has_special_methods(call_graph)
             or any(role.send_hooks for role in system.roles)
             or any(map(program.literals.are_in, call_graph.classes))
         )
@@ -68,10 +67,17 @@ class ScalarMethods:
         return known
 
 
+def has_special_methods(call_graph: CallGraph) -> bool:
+    """Whether some operator or attribute may run the user's code, where the syntax shows none."""
+    members = (each for cls in call_graph.classes for each in vars(cls).items())
+    return any(_runs_unseen(call_graph, *each) for each in members)
+
+
 def _runs_unseen(call_graph: CallGraph, name: str, member: Any) -> bool:
     """Whether a member of a class is a special method that Python did not put there itself."""
     if not name.startswith("__") or name == "__doc__":  # a descriptor from Python 3.15 on
         return name in ("send", "require", "spec")
+    member = member.__func__ if type(member) is staticmethod else member
     if type(member) is FunctionType:
         return call_graph.is_users(member) and not (is_generated(member) or name in UNREAD)
     is_code = callable(member) or hasattr(member, "__get__")

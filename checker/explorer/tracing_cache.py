@@ -245,7 +245,7 @@ class TracingCache(TransitionCache):
         if not diagram.lacks(plain := self._plain_views(rows)):
             return
         self.evaluations += 1
-        self._runner.program.context.hidden_orders.clear()
+        self._runner.program.context.forget_orders()
         # The runner's own cache is passed over, since the audit must say what it has seen.
         expected = AuditedRunner.evaluate(self._runner, prop, *plain)
         trace = Trace((), self._tracer.findings)
@@ -319,7 +319,7 @@ class TracingCache(TransitionCache):
             trace = Trace(script, self._tracer.findings)
             view = PackedView(self.codes, row, trace.note, 0, CONSTANT)
             branch = self._tracer.step(trace, view, *call)
-            self._runner.program.context.hidden_orders.clear()
+            self._runner.program.context.forget_orders()
             is_same = audited.has(branch)
             self._note_listing(plain, view)
             expect_confirmed(self._tracer, self._runner, trace, is_same)

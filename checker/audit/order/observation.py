@@ -121,8 +121,13 @@ class AuditContext:
     touches_outside: bool = False
     # What they did at each loop, or at None for a place where no trace can follow them.
     hidden_orders: dict[Site | None, LoopAudit] = field(default_factory=dict)
+    hidden_kinds: set[type] = field(default_factory=set)  # of the sequences in a hidden order
     new_functions: list[Any] = field(default_factory=list)  # the user's, but not instrumented
     new_results: list[tuple[Any, Any]] = field(default_factory=list)  # for `pure_results`
+
+    def forget_orders(self) -> None:
+        self.hidden_orders.clear()
+        self.hidden_kinds.clear()
 
 
 class RunObserver(threading.local):

@@ -33,8 +33,13 @@ class UnorderedList:
     `len`, `in`, `count`, `append`, `+` and copying see no order. Any other use exposes its sources.
     """
 
-    def __init__(self, members: Iterable[Any], sources: Sources, kind: type = list) -> None:
+    def __init__(
+        self, members: Iterable[Any], sources: Sources, kind: type = list, is_own: bool = False
+    ) -> None:
+        """`is_own` says that the audit keeps it to itself, so that the spec's code never has it."""
         self.members, self.sources, self.kind = list(members), set(sources), kind
+        if not is_own:
+            now.context.hidden_kinds.add(kind)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

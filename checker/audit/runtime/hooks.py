@@ -83,7 +83,8 @@ def end(depth: int, members: list[Any], kind: str) -> Any:
     expose(done.repeats)
     if kind == "dict":
         return dict_of(members, done.sources) if now.is_on else dict(members)
-    made = UnorderedList(members, done.sources) if done.sources and len(members) > 1 else members
+    is_hidden = done.sources and len(members) > 1
+    made = UnorderedList(members, done.sources, is_own=kind == "set") if is_hidden else members
     return track_set(as_set(made)) if kind == "set" else made
 
 

@@ -73,7 +73,7 @@ def rank(function: Any, collection: Any, /, *others: Any, **keywords: Any) -> An
         return function(members, **keywords)
     keys = members
     if key is not None:  # as a traversal, since the function may have side effects
-        hidden = UnorderedList(members, sources)
+        hidden = UnorderedList(members, sources, is_own=True)
         keys, _ = unpack(TrackedGenerator(key(x) for x in lazy_turns(hidden)))
     picked = function(range(len(members)), key=keys.__getitem__, **keywords)
     if sources and not _is_forced(function, picked, members, keys):
@@ -140,6 +140,6 @@ def combine(function: Any, collection: Any, /, *size: Any, **keywords: Any) -> A
 
 def _iterator(members: Iterable[Any], sources: Iterable[OrderSource]) -> Any:
     if sources:
-        return TrackedGenerator(lazy_turns(UnorderedList(members, sources)))
+        return TrackedGenerator(lazy_turns(UnorderedList(members, sources, is_own=True)))
     note_birth(members)
     return members

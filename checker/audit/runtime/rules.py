@@ -303,7 +303,7 @@ def _counter(_: Any, collection: Any = None, /, **keywords: Any) -> Any:
         made = _dict(dict, collection or (), **keywords)
         return track_dict(Counter(dict(dict.items(made))), made.sources)
     members, sources = unpack(collection)
-    as_set(UnorderedList(members, sources))  # to find members that are equal but not the same
+    as_set(UnorderedList(members, sources, is_own=True))  # to find equal members that differ
     return track_dict(Counter(members), sources)
 
 

@@ -100,7 +100,7 @@ class Part:
             # A lookup reads one member alone. So it would miss an equal one, as 1 is for True, and
             # the audits would not see a search for a number among ids.
             is_confused = any(self._kinds.setdefault(at, x) is not x for at, x in _places(frozen))
-            is_confused |= not is_immutable(frozen)
+            is_confused |= not is_immutable(frozen) or thaw(frozen) != thaw(frozen)  # as NaN is
             if is_confused or self._by_equality.setdefault(thaw(frozen), number) != number:
                 self._parts.unfit.add(self.component)
         return number

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from checker.audit.runner import AuditedRunner, choice_key
 from checker.audit.runtime.code import InstrumentedCode
+from checker.audit.scalar import has_special_methods
 from checker.explorer.tables.packed_view import PackedView
 from checker.explorer.tracing import hooks
 from checker.explorer.tracing.filters import Filters
@@ -186,6 +187,7 @@ class Tracer(Runner):
         known, self._functions = self._functions, len(self._call_graph.functions)
         if self._functions > known:
             self._code.add(self._call_graph.functions)
+            self.filters.are_off = has_special_methods(self._call_graph)
         return self._functions > known
 
     def canonical(self, frozen: Frozen) -> Frozen:

@@ -17,10 +17,13 @@ class Outdated(Exception):
 
 def expect_confirmed(tracer: Tracer, runner: AuditedRunner, trace: Trace, is_same: bool) -> None:
     """Raises unless a trace has read all that the audits of its call did, with the same result."""
-    seen, known = runner.program.context.hidden_orders, tracer.findings.loops
+    context, findings = runner.program.context, tracer.findings
+    seen, known = context.hidden_orders, findings.loops
     merged = {site: what | trace.audit_at(site) for site, what in seen.items() if site}
     is_new = any(known.get(site) != what for site, what in merged.items())
+    is_new |= not context.hidden_kinds <= findings.hidden_kinds
     known |= merged
+    findings.hidden_kinds |= context.hidden_kinds
     if tracer.take_in_functions() or is_new:
         raise Outdated
     turned = {site for site, what in seen.items() if LoopAudit.TURNS_PAIRS in what}

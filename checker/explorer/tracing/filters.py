@@ -5,6 +5,7 @@ need no state. They are run once on each member that the set has ever had. The l
 only on whether the set has those that passed.
 """
 
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
 from types import CellType, FunctionType
@@ -12,7 +13,8 @@ from typing import Any
 
 from checker.explorer.tables.interning import InterningTables
 from checker.explorer.tables.parts import Part
-from checker.language.values import Frozen, UnsupportedValue, is_immutable, snapshot, thaw
+from checker.explorer.tracing.descriptions import is_settled_by_description
+from checker.language.values import Frozen, UnsupportedValue, ids_in, is_immutable, snapshot, thaw
 
 Test = Callable[[Any], object]
 
@@ -21,14 +23,16 @@ class _NeedsAudit(Exception):
     """Whether a comparison is a slip depends on its very values, and not only on their types."""
 
 
-def equals(left: Any, right: Any, is_positive: bool) -> Any:
-    """Applies `==` in a test, or else `!=`."""
+def compares(name: str, left: Any, right: Any) -> Any:
+    """Applies `==`, `is` or a negation of them in a test, by its name in `operator`."""
+    if name.startswith("is") and not is_settled_by_description(left, right):
+        raise _NeedsAudit
     for one, other in (left, right), (right, left):
         if isinstance(one, Enum) and type(other) is str and not isinstance(one, str):
             raise _NeedsAudit
         if isinstance(one, set | frozenset) and isinstance(other, list | tuple):
             raise _NeedsAudit
-    return left == right if is_positive else left != right
+    return getattr(operator, name)(left, right)
 
 
 class Filter:
@@ -62,7 +66,10 @@ class Filter:
             failed = next((test for test in self._tests if not test(member)), None)
         except Exception:  # the loop must then run the test, if the set ever has this member
             return None
-        return failed and (id(failed.__code__), _shape(frozen), _shape(_constants(failed)))
+        if failed is None:
+            return None
+        values = tuple, frozen, _constants(failed)
+        return id(failed.__code__), _shape(values, any(ids_in(values)))
 
 
 class Filters:
@@ -73,11 +80,12 @@ class Filters:
         self._filters: dict[Hashable, Filter] = {}
         self.audited: set[Hashable] = set()
         self._refreshed = 0, 0
+        self.are_off = False  # an operator may run the user's code, which has to be audited
 
     def of(self, part: Part, tests: Sequence[Any]) -> Filter:
         """The filter for as many of these tests as use only constant values."""
         key: list[Hashable] = [part.slot]
-        for test in tests:
+        for test in () if self.are_off else tests:
             if (values := _constants(test)) is None:
                 break
             key.append((id(test.__code__), values))
@@ -111,9 +119,10 @@ def _detached(test: Any) -> Test:
     return FunctionType(test.__code__, test.__globals__, closure=cells)
 
 
-def _shape(frozen: Frozen) -> Any:
+def _shape(frozen: Frozen, has_ids: bool) -> Any:
+    """The types in a value. Beside ids a tag counts too, as it decides what the audits compare."""
     if type(frozen) is tuple:
-        return frozen[0], *map(_shape, frozen[1:])
+        return frozen[0], *[_shape(each, has_ids) for each in frozen[1:]]
     if type(frozen) is frozenset:
-        return frozenset(map(_shape, frozen))
-    return type(frozen)
+        return frozenset([_shape(each, has_ids) for each in frozen])
+    return frozen if has_ids and type(frozen) is str else type(frozen)

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from checker.audit.order.observation import LoopAudit, Site
-from checker.explorer.tracing.filters import equals
-from checker.explorer.tracing.loops import Choice, Loop
+from checker.explorer.tracing.descriptions import is_settled_by_description
+from checker.explorer.tracing.filters import compares
+from checker.explorer.tracing.loops import Choice, Loop, Zipped
 from checker.explorer.tracing.trace import Scope, Trace
 from checker.explorer.tracing.values import STAND_INS, LazyMail, LazyValue, real
 from checker.language.ids import Id
@@ -20,7 +21,7 @@ from checker.language.spec import Message, Spec
 from checker.language.values import UnsupportedValue, snapshot
 from checker.semantics.proxies import is_field
 
-__all__ = ["equals", "real"]  # which rewritten code calls too
+__all__ = ["compares", "real"]  # which rewritten code calls too
 
 _REDUCERS = any, all, sum, max, min, set, frozenset  # whose result says less than the items do
 
@@ -94,6 +95,21 @@ def view_of(mapping: Any, name: str) -> Any:
     return (is_lazy and mapping.listing(view=name)) or getattr(real(mapping), name)()
 
 
+def zipped(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Calls `enumerate` or `zip`, for a loop."""
+    is_ours = running.trace and (function is enumerate or function is zip)
+    if is_ours and all(map(Zipped.takes, arguments)):
+        return Zipped(function, arguments, keywords)
+    return function(*map(real, arguments), **keywords)
+
+
+def is_same(left: Any, right: Any) -> bool:
+    """Applies `is`."""
+    if not is_settled_by_description(left, right):
+        refuse("uses `is` on values that may be equal")
+    return left is right
+
+
 def in_flight(method: Any, /, *kind: Any, **ends: Any) -> Any:
     """Calls `in_flight`, and gives a stand-in unless it is about one channel or is misused."""
     is_ours = running.trace and getattr(method, "__func__", None) is Spec.in_flight
@@ -138,9 +154,17 @@ def collect(consumer: Any, name: str, is_alone: bool, site: Site, make: Any) -> 
         return make(Loop(None, site, None, False))  # type: ignore[no-any-return]
     if consumer is not getattr(builtins, name):
         trace.refuse(f"redefines {name}")
+    if is_alone:
+        return _collected(trace, consumer, site, make)
+    keeper = consumer if consumer is next else list
+    # As in Python, the generator runs only once the other arguments have been evaluated.
+    return (each for _ in "." for each in _collected(trace, keeper, site, make))
+
+
+def _collected(trace: Trace, consumer: Any, site: Site, make: Any) -> Iterable[Any]:
     whole, turns = Scope(trace, make), Loop(trace, site, make, True)
-    turns.collect(consumer if is_alone or consumer is next else list, make(turns))
-    whole.join(turns.items)
+    turns.collect(consumer, make(turns))
+    whole.join(turns)
     return iter(turns.items)
 
 

@@ -19,6 +19,25 @@ _IN_FIXED_ORDER = frozenset({range, str, Role})
 _MOST_SPARE_TURNS = 100_000  # after a result is decided; the loop may have no end
 
 
+class Zipped(Described):
+    """A call of `enumerate` or `zip` on sequences. The number of turns so far is all its state."""
+
+    def __init__(self, function: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> None:
+        self._function, self._arguments, self._keywords = function, arguments, keywords
+
+    @staticmethod
+    def takes(argument: Any) -> bool:
+        kind = argument.kind if type(argument) is LazyValue else type(argument)
+        return kind in SEQUENCES or kind in _IN_FIXED_ORDER or kind is int
+
+    def outcome(self) -> Any:
+        return self._function, *self._arguments, *self._keywords.values()
+
+    def members(self) -> Any:
+        sources = [x.in_order() if type(x) is LazyValue else x for x in self._arguments]
+        return self._function(*sources, **self._keywords)
+
+
 class Loop(Described):
     """A `for` statement or a comprehension whose turns are scopes."""
 
@@ -37,9 +56,15 @@ class Loop(Described):
         self.is_spare = False  # the turn is one that only the audits take, so its result is dropped
         self._current: list[Any] = []  # the member of each clause
         self._spare_turns = 0
+        self._shows_order = False
 
     def outcome(self) -> Any:
-        return self.is_decided, self.goes_on, self.is_spare, tuple(self.items), tuple(self._current)
+        flags = self.is_decided, self.goes_on, self.is_spare
+        return *flags, len(self.items), *self.items, *self._current
+
+    @property
+    def has_ordered_items(self) -> bool:
+        return len(self.items) > 1 and self._shows_order
 
     def over(self, source: Any, names: int, tests: Sequence[Any] = ()) -> Iterable[Any]:
         """The members for a clause whose target is so many plain names, or 0 for any other."""
@@ -55,6 +80,8 @@ class Loop(Described):
             return self._over_listing(trace, source, names)
         if type(source) is LazyValue:
             return self._turns(trace, zip(source.in_order()), names, source)
+        if type(source) is Zipped:
+            return self._turns(trace, zip(source.members()), names, source)
         if type(source) in _COLLECTIONS:
             return self._turns(trace, zip(source), names, source, order=tuple(source))
         if type(source) in _IN_FIXED_ORDER:
@@ -113,6 +140,9 @@ class Loop(Described):
     def collect(self, consumer: Any, items: Iterable[Any]) -> None:
         """Keeps as little of a comprehension's items as gives the consumer the same result."""
         keep, seen = _KEEPERS.get(id(consumer), Loop._keep_all), set[Hashable]()
+        assert self._trace
+        may_be_hidden = consumer is dict or self._trace.findings.hidden_kinds != {dict}
+        self._shows_order = may_be_hidden and keep is not Loop._keep_distinct
         for item in items:
             if not self.is_spare:
                 keep(self, consumer, item, seen)
@@ -156,6 +186,8 @@ class Choice:
 
     def over(self, source: Any, names: int, tests: Sequence[Any] = ()) -> Iterable[Any]:
         source = _listed(source, tests)
+        if type(source) is Zipped:
+            source = source.members()
         if type(source) is LazyValue:
             source = Listing(range(len(source)), lambda at, items=source: [items.item(at)])  # type: ignore[misc]
         elif type(source) is not Listing:
@@ -166,7 +198,7 @@ class Choice:
     def _over_real(self, members: list[Any], names: int) -> list[Any]:
         if len(members) > 1:
             members = [self._pick(members)]
-            self._trace.name_option(choice_key(members[0]))
+            self._trace.name_option(choice_key(_for_target(members[0], 0)))
         return [_for_target(each, names) for each in members]
 
     def _pick(self, options: Sequence[Any]) -> Any:
@@ -190,7 +222,7 @@ def _listed(source: Any, tests: Sequence[Any]) -> Any:
 
 
 def _for_target(member: Any, names: int) -> Any:
-    """A stand-in may only be given to a plain name. One in a pair comes from a dict's items."""
-    if type(member) is tuple and len(member) == 2 and type(member[1]) is LazyValue:
-        return member if names == 2 else (member[0], member[1].real())
+    """A stand-in may only be given to a plain name. One in a tuple is from `items` or `zip`."""
+    if type(member) is tuple and LazyValue in map(type, member):
+        return member if names == len(member) > 1 else tuple(map(real, member))
     return member if names == 1 else real(member)

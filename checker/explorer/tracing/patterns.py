@@ -1,6 +1,7 @@
 """Recognises the forms of source code that `rewrite` treats specially."""
 
 import ast
+import itertools
 from collections.abc import Collection, Iterator
 
 from checker.explorer.tracing.variables import COMPREHENSIONS, names_in
@@ -10,6 +11,7 @@ CONSUMERS = frozenset({"any", "all", "next", "sum", "max", "min", "set", "frozen
 CONSUMERS |= {"list", "tuple", "sorted", "dict"}
 _VIEWS = frozenset({"keys", "values", "items"})
 _SEE_VARIABLES = frozenset({"locals", "vars", "eval", "exec", "_getframe", "currentframe", "stack"})
+_SEE_IDENTITY = frozenset({"id", "is_", "is_not"})
 _SIMPLE = (
     ast.Name | ast.Attribute | ast.Constant | ast.Compare | ast.UnaryOp | ast.BinOp | ast.Tuple
     | ast.Subscript | ast.expr_context | ast.cmpop | ast.unaryop | ast.operator
@@ -17,10 +19,11 @@ _SIMPLE = (
 
 
 def keeps_to_itself(function: ast.AST) -> bool:
-    """Whether only the function's own statements can see its variables."""
-    kinds = ast.ClassDef | ast.AsyncFunctionDef
+    """Whether only its own statements see a function's variables, and only `is` an identity."""
     return not any(
-        isinstance(each, kinds) or (isinstance(each, ast.Call) and callee(each) in _SEE_VARIABLES)
+        isinstance(each, ast.ClassDef | ast.AsyncFunctionDef)
+        or (isinstance(each, ast.Call) and callee(each) in _SEE_VARIABLES | _SEE_IDENTITY)
+        or (isinstance(each, ast.Compare) and len(each.ops) > 1 and compares_identity(each))
         for each in ast.walk(function)
     )
 
@@ -69,12 +72,35 @@ def viewed(source: ast.AST) -> ast.expr | None:
     return None
 
 
+def zipped(source: ast.AST) -> list[ast.expr]:
+    """The arguments of a call of `enumerate` or `zip`."""
+    match source:
+        case ast.Call(ast.Name("enumerate" | "zip"), arguments):
+            return [] if ast.Starred in map(type, arguments) else arguments
+    return []
+
+
 def plain_names(target: ast.expr) -> int:
-    """1 if a target is a name, 2 if it is a pair of names, and otherwise 0."""
+    """1 if a target is a name, the length if it is a tuple of several names, and otherwise 0."""
     match target:
-        case ast.Tuple([ast.Name(), ast.Name()]):
-            return 2
+        case ast.Tuple([_, _, *_] as names) if all(isinstance(x, ast.Name) for x in names):
+            return len(names)
     return int(isinstance(target, ast.Name))
+
+
+def compares_identity(node: ast.Compare) -> bool:
+    """Whether it has an `is` with neither side a constant."""
+    sides = itertools.pairwise([node.left, *node.comparators])
+    return any(
+        isinstance(op, ast.Is | ast.IsNot) and ast.Constant not in map(type, pair)
+        for op, pair in zip(node.ops, sides, strict=True)
+    )
+
+
+def is_inert(argument: ast.expr) -> bool:
+    """Whether evaluating an argument changes nothing."""
+    changes = (isinstance(each, ast.Call | ast.NamedExpr) for each in ast.walk(argument))
+    return isinstance(argument, ast.Lambda) or not any(changes)
 
 
 def binds_only_names(target: ast.expr) -> bool:

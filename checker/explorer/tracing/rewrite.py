@@ -20,16 +20,19 @@ from checker.explorer.tracing.patterns import (
     assigned,
     binds_only_names,
     callee,
+    compares_identity,
     conjuncts,
     first_tests,
     is_choice,
     is_consumer,
+    is_inert,
     is_simple,
     keeps_to_itself,
     mentioned,
     only_tests,
     plain_names,
     viewed,
+    zipped,
 )
 from checker.explorer.tracing.variables import (
     LiveVariables,
@@ -41,6 +44,7 @@ HOOKS = "__checker_tracing__"
 _LOOP, _MEMBER, _RESULT = "__checker_turns__", "__checker_member__", "__checker_result__"
 _METHODS = frozenset({"add", "discard", "remove", "append", "pop", "get"})  # of a stand-in
 _SET_OPERATORS = {ast.BitOr: ("or_", "ior"), ast.Sub: ("sub", "isub")}
+_EQUALITIES = {ast.Eq: "eq", ast.NotEq: "ne", ast.Is: "is_", ast.IsNot: "is_not"}
 _OF_THE_CHECKER = frozenset({"in_flight", "connected", "crashed", "choose"})
 _ONLY_EFFECTS = frozenset({"require", "send", "broadcast", "spend", *_METHODS})
 
@@ -106,7 +110,7 @@ class _Rewriter(TruthTests):
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
                 return {name} if value and self._is_path(value) else set()
             case ast.For(target, source) | ast.comprehension(target, source):
-                is_lazy = self._is_path(viewed(source) or source)
+                is_lazy = any(map(self._is_path, [viewed(source) or source, *zipped(source)]))
                 return stored_in(target) if is_lazy and plain_names(target) else set()
         return set()
 
@@ -175,6 +179,9 @@ class _Rewriter(TruthTests):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         def rewrite() -> Any:
+            if compares_identity(node):
+                same = _hook("is_same", self.visit(node.left), self.visit(node.comparators[0]))
+                return same if type(node.ops[0]) is ast.Is else ast.UnaryOp(ast.Not(), same)
             if len(node.ops) > 1 or not isinstance(node.ops[0], ast.In | ast.NotIn):
                 return self.generic_visit(node)
             node.left, node.comparators = self.visit(node.left), [self._lazily(node.comparators[0])]
@@ -216,8 +223,9 @@ class _Rewriter(TruthTests):
     def _consuming(self, node: Any, is_alone: bool) -> Any:
         """Rewrites a call such as `any(... for ...)`."""
         name, is_decided_early, items = node.func.id, decided_early(node), node.args.pop(0)
+        are_inert = all(map(is_inert, [*node.args, *(each.value for each in node.keywords)]))
         self.generic_visit(node)
-        if self._is_traced(items):
+        if are_inert and self._is_traced(items):
             turns = self._turns(items, name)
             items = _hook("collect", node.func, ast.Constant(name), ast.Constant(is_alone), *turns)
         elif is_decided_early:
@@ -269,6 +277,9 @@ class _Rewriter(TruthTests):
         filters = ast.Tuple([_filter(target, each) for each in simple], ast.Load())
         if (mapping := viewed(source)) and self._is_path(mapping):
             members = _hook("view_of", self._lazily(mapping), ast.Constant(source.func.attr))
+        elif arguments := zipped(source):
+            members = _hook("zipped", self.visit(source.func), *map(self._lazily, arguments))
+            members.keywords = list(map(self.visit, source.keywords))
         else:
             members = self._lazily(source)
         over = ast.Attribute(ast.Name(loop, ast.Load()), "over", ast.Load())
@@ -399,21 +410,13 @@ def _steady_tests(loop: ast.For, live: set[str]) -> list[ast.expr]:
 
 
 class _Equalities(ast.NodeTransformer):
-    """Lets a filter see the two sides of each `==` and `!=`."""
+    """Lets a filter see the two sides of each `==` and `is`, and of their negations."""
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
-        if not isinstance(node.ops[0], ast.Eq | ast.NotEq):
+        if (name := _EQUALITIES.get(type(node.ops[0]))) is None:
             return node
-        return _at(
-            node,
-            _hook(
-                "equals",
-                node.left,
-                node.comparators[0],
-                ast.Constant(isinstance(node.ops[0], ast.Eq)),
-            ),
-        )
+        return _at(node, _hook("compares", ast.Constant(name), node.left, node.comparators[0]))
 
 
 def _filter(target: ast.expr, test: ast.expr) -> ast.expr:

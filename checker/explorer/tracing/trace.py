@@ -66,6 +66,8 @@ class Findings:
     outside: Collection[int]  # the ids of the mutable objects outside the state
     loops: dict[Site, LoopAudit] = field(default_factory=dict)  # what the audits do at each
     options: dict[tuple[Site, Any], Frozen] = field(default_factory=dict)  # of choices from a set
+    # The classes of which some value has had a hidden order. Any dict may have one.
+    hidden_kinds: set[type] = field(default_factory=lambda: {dict})
 
 
 class Trace:
@@ -95,7 +97,9 @@ class Trace:
         return self.findings.loops.get(site, LoopAudit.NOTHING)
 
     def description(self, objects: list[Any]) -> Description:
-        return Description(self._constants, self.findings.outside, objects)
+        return Description(
+            self._constants, self.findings.outside, self.findings.hidden_kinds, objects
+        )
 
     def fork(self, width: int) -> int:
         """Which of so many branches this run takes."""
@@ -155,7 +159,7 @@ class Scope:
         before, made = self._trace.description([]), self._trace.made
         self._variables = before.of_variables(self._roots)
         if order is not None:
-            self._name = self._name, before.of(order)
+            self._name = self._name, before.of_each(order)
         for each in made:
             if not each.is_inner:
                 before.of(each.made)
@@ -166,7 +170,7 @@ class Scope:
         if len(self._objects) > len(self._contents):
             self._contents = before.contents()
 
-    def join(self, result: Any, is_wanted: bool = False) -> None:
+    def join(self, *results: Any, is_wanted: bool = False) -> None:
         """Lets the run go on from its outcome alone, if that can be described.
 
         With `is_wanted`, it sets `has_effects` even if there is nothing to gain from a join.
@@ -179,14 +183,14 @@ class Scope:
         self.has_effects = trace.effects != self._effects or not all(x.is_as_made() for x in made)
         try:
             after = trace.description(self._objects)
-            variables, outcome = after.of_variables(self._roots), after.of(result)
+            variables, outcome = after.of_variables(self._roots), after.of_each(results)
             contents = after.contents()
         except Opaque:
             return
         if self.has_effects or (made and self._holds_any(after, made)):
             return
         self.has_effects = contents[: len(self._contents)] != self._contents
-        if has_events:
+        if has_events and not after.has_hidden_order(self._contents, contents):
             changed = tuple(contents if self.has_effects else contents[len(self._contents) :])
             rebound = None if variables == self._variables else variables
             # The forks count too, so that no path has more of them than the kernel has room for.

@@ -134,7 +134,7 @@ class StandIn(WholeValue, Described):
         scope, count = Scope(self._field.trace, _counting), 0
         for at, group in enumerate(listing.groups):
             count += len(listing.members(group))
-            scope.join((at, count))
+            scope.join(at, count)
         return count
 
     def __contains__(self, item: Any) -> bool:
@@ -185,7 +185,7 @@ class LazyValue(StandIn):
         self._children: dict[int, LazyValue] = {}
         self._members: dict[int, bool] = {}  # that were added to a set, or removed from it
         self._appended = 0
-        self._is_written = False  # an entry has been assigned or deleted
+        self._written: list[tuple[int, bool]] = []  # in turn: an entry, and whether it was deleted
         self._with_writes: Frozen = None  # its value when it was made, if that had changes in it
         self._entries: Sequence[Any] = ()  # of the real object, when that was made
 
@@ -285,7 +285,7 @@ class LazyValue(StandIn):
         new._birth = trace.effects = trace.effects + 1
         keys = range(len(self._part.members) if self.kind is dict else 0)
         new._children, new._members = {at: self._child(at) for at in keys}, dict(self._members)
-        new._is_written = self._is_written
+        new._written = list(self._written)
         return new
 
     # Loops
@@ -302,7 +302,7 @@ class LazyValue(StandIn):
 
     def listing(self, tests: Sequence[Any] = (), view: str = "keys") -> Listing | None:
         kind, filters, part = self.kind, self._field.filters, self._part
-        if kind in SEQUENCES or not kind or self._members or self._is_written:
+        if kind in SEQUENCES or not kind or self._members or self._written:
             return None
         found = filters.of(part, tests if view == "keys" else ())
         self._view.counter(found.counter)
@@ -353,7 +353,7 @@ class LazyValue(StandIn):
         return self._still_is(frozen) and all(map(operator.is_, _entries(self.made), self._entries))
 
     def _may_have_writes(self) -> bool:
-        return bool(self._members or self._is_written) or any(
+        return bool(self._members or self._written) or any(
             each.made is not _UNMADE or each._may_have_writes() for each in self._children.values()
         )
 
@@ -385,12 +385,11 @@ class LazyValue(StandIn):
             added = [members[at] for at, is_in in sorted(self._members.items()) if is_in]
             return kind(map(thaw, kept + added))
         made: Any = thaw(stored) if kind is dict else [*thaw(stored), *[None] * self._appended]
-        for at in sorted(self._children):
-            child, key = self._children[at], thaw(members[at]) if kind is dict else at
+        for at, is_deleted in self._written if kind is dict else ():  # which decides their order
+            (made.pop if is_deleted else made.setdefault)(thaw(members[at]), None)
+        for at, child in sorted(self._children.items()):
             if child._exists():
-                made[key] = child.real()
-            else:
-                made.pop(key, None)
+                made[thaw(members[at]) if kind is dict else at] = child.real()
         return tuple(made) if kind is tuple else made
 
     def _child(self, at: int) -> "LazyValue":
@@ -430,7 +429,7 @@ class LazyValue(StandIn):
 
     def _assign(self, at: int, value: Any) -> None:
         self._children[at] = LazyValue(self._field, self._part.child(at)).holding(value)
-        self._is_written = True
+        self._written.append((at, value is _GONE))
 
     def _set_members(self, items: Any, is_in: bool) -> bool:
         numbers: list[Any] = list(map(self._number, items))

@@ -81,6 +81,26 @@ def agrees(path, **options):
 
 
 TRACED = {
+    "enumerate and zip give entries that can be changed": {
+        "rows": "[[], [], []]",
+        "step": """
+            for i, row in enumerate(self.rows, 1):
+                row.append(i * self.on[i - 1])
+            for flag, row, n in zip(self.on, self.rows, range(3), strict=True):
+                if flag:
+                    row.append(n)
+            pair = self.choose([x for x in enumerate(self.rows) if x[1][0]] or [(0, [])])
+            pair[1].append(pair[0])
+        """,
+    },
+    "a list that grows while it is enumerated": {
+        "rows": "[0]",
+        "step": """
+            for i, x in enumerate(self.rows):
+                if i < 3 and self.on[i]:
+                    self.rows.append(x + 1)
+        """,
+    },
     "a copy of a dict shares its entries, but not its keys": {
         "table": "{0: [], 1: []}",
         "step": """
@@ -392,6 +412,8 @@ def test_a_field_with_symmetric_ids_is_stored_whole(spec, always_trace):
         "return all([self.on[i] <= 1 for i in range(10)])",
         "for i in range(10):\n    if self.on[i] > 1:\n        return False\nreturn True",
         "return " + " and ".join(f"self.on[{i}] < 2" for i in range(10)),
+        "return all(x <= i + 1 for i, x in enumerate(self.on))",
+        "return all(x <= y for x, y in zip(self.on, [1] * 10))",
         "return all(x < 10 for x in self.s)",
         "return sum(self.on) == len(self.s) or 1",
     ],
