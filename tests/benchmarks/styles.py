@@ -72,6 +72,7 @@ UNTUNED = [
     Workload("snapshot_nodes", {"branches": 3, "money": 2, "max_transfers": 1}, 584_370),
     Workload("scholten_nodes", {"workers": 3, "max_sends": 3}, 579_868),
     Workload("bakery_global", {"n": 3, "max_ticket": 7}, 139_608),
+    Workload("window_global", {"window": 3, "link_size": 2, "length": 6}, 717_005),
 ]
 
 

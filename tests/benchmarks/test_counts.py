@@ -30,6 +30,7 @@ SMALL = [  # TLC finds as many states in their twins.
     Workload("snapshot_nodes", {"branches": 2, "money": 2, "max_transfers": 2}, 6_319),
     Workload("scholten_nodes", {"workers": 3, "max_sends": 2}, 18_258),
     Workload("bakery_global", {"n": 2, "max_ticket": 3}, 226),
+    Workload("window_global", {"window": 2, "link_size": 2, "length": 4}, 18_349),
 ]
 needs_peers = pytest.mark.skipif(
     not all(map(shutil.which, ["spin", "rumur", "cc"])), reason="needs the peers"
