@@ -178,8 +178,8 @@ class Tracer(Runner):
         fields = (each.name for _, fields in self.system.fields_by_class() for each in fields)
         names = Tracing(frozenset(fields), frozenset(x.__name__ for x in call_graph.functions))
         self._code = InstrumentedCode(names, HOOKS, hooks)
-        self.take_in_functions()
         self.findings = Findings(audited.program.context.outside)
+        self.take_in_functions()
         self._canonical: dict[Frozen, Frozen] = {}
 
     def take_in_functions(self) -> bool:
@@ -187,6 +187,7 @@ class Tracer(Runner):
         known, self._functions = self._functions, len(self._call_graph.functions)
         if self._functions > known:
             self._code.add(self._call_graph.functions)
+            self.findings.functions = {id(x): (x, (id, id(x))) for x in self._call_graph.functions}
             self.filters.are_off = has_special_methods(self._call_graph)
         return self._functions > known
 

@@ -40,6 +40,11 @@ def refuse(reason: str) -> None:
         running.trace.refuse(reason)
 
 
+def reorders() -> None:
+    if running.trace:
+        running.trace.may_reorder = True
+
+
 # Stand-ins
 
 

@@ -11,6 +11,7 @@ CONSUMERS = frozenset({"any", "all", "next", "sum", "max", "min", "set", "frozen
 CONSUMERS |= {"list", "tuple", "sorted", "dict"}
 _VIEWS = frozenset({"keys", "values", "items"})
 _SEE_VARIABLES = frozenset({"locals", "vars", "eval", "exec", "_getframe", "currentframe", "stack"})
+_REORDERING = frozenset({"sort", "clear", "pop", "popitem", "remove", "__init__", "__delitem__"})
 _SEE_IDENTITY = frozenset({"id", "is_", "is_not"})
 _SIMPLE = (
     ast.Name | ast.Attribute | ast.Constant | ast.Compare | ast.UnaryOp | ast.BinOp | ast.Tuple
@@ -26,6 +27,24 @@ def keeps_to_itself(function: ast.AST) -> bool:
         or (isinstance(each, ast.Compare) and len(each.ops) > 1 and compares_identity(each))
         for each in ast.walk(function)
     )
+
+
+def may_reorder(function: ast.AST) -> bool:
+    """Whether a function may leave a list or dict equal, but change whether its order is hidden.
+
+    That takes a sort, or the removal of members that are then put back.
+    """
+    return any(
+        getattr(each, "attr", None) in _REORDERING
+        or isinstance(each, ast.Delete)
+        or (isinstance(each, ast.AugAssign) and isinstance(each.op, ast.Mult))
+        or (isinstance(each, ast.Subscript) and type(each.ctx) is ast.Store and _may_be_slice(each))
+        for each in ast.walk(function)
+    )
+
+
+def _may_be_slice(node: ast.Subscript) -> bool:
+    return isinstance(node.slice, ast.Slice | ast.Call)
 
 
 def callee(call: ast.Call) -> str | None:

@@ -28,6 +28,7 @@ from checker.explorer.tracing.patterns import (
     is_inert,
     is_simple,
     keeps_to_itself,
+    may_reorder,
     mentioned,
     only_tests,
     plain_names,
@@ -64,12 +65,17 @@ class _Refuser(ast.NodeTransformer):
     """Makes a function end any trace that calls it."""
 
     def visit(self, node: Any) -> Any:
-        refusal = _hook("refuse", ast.Constant("uses code that can look at its own variables"))
-        if isinstance(node, ast.Lambda):
-            node.body = ast.BoolOp(ast.Or(), [refusal, node.body])
-        else:
-            node.body.insert(0, ast.Expr(refusal))
-        return node
+        reason = ast.Constant("uses code that can look at its own variables")
+        return _beginning_with(_hook("refuse", reason), node)
+
+
+def _beginning_with(call: ast.expr, function: Any) -> Any:
+    """Makes a function first call a hook that returns None."""
+    if isinstance(function, ast.Lambda):
+        function.body = ast.BoolOp(ast.Or(), [call, function.body])
+    else:
+        function.body.insert(0, ast.Expr(call))
+    return function
 
 
 class _Rewriter(TruthTests):
@@ -299,7 +305,9 @@ class _Rewriter(TruthTests):
     def visit_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Any:
         node.args.defaults = list(map(self.visit, node.args.defaults))
         node.args.kw_defaults = [each and self.visit(each) for each in node.args.kw_defaults]
-        return self.generic_visit(node)
+        reorders = may_reorder(node)
+        self.generic_visit(node)
+        return _beginning_with(_hook("reorders"), node) if reorders else node
 
     def visit_Try(self, node: ast.stmt) -> Any:
         self._guarded += 1

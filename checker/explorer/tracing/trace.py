@@ -66,6 +66,7 @@ class Findings:
     outside: Collection[int]  # the ids of the mutable objects outside the state
     loops: dict[Site, LoopAudit] = field(default_factory=dict)  # what the audits do at each
     options: dict[tuple[Site, Any], Frozen] = field(default_factory=dict)  # of choices from a set
+    functions: Constants = field(default_factory=dict)  # the spec's, each known by its identity
     # The classes of which some value has had a hidden order. Any dict may have one.
     hidden_kinds: set[type] = field(default_factory=lambda: {dict})
 
@@ -85,7 +86,8 @@ class Trace:
         self.unjoined = 0  # running loops within which no paths may join
         self.problem: Untraceable | None = None
         self.forks = 0
-        self._constants: Constants = {}
+        self.may_reorder = False  # an object that looks unchanged may have been sorted or refilled
+        self._constants = dict(findings.functions)
         self._entered: dict[tuple[int, int], int] = {}
 
     def note(self, read: SlotRead, value: int) -> None:
@@ -190,11 +192,12 @@ class Scope:
         if self.has_effects or (made and self._holds_any(after, made)):
             return
         self.has_effects = contents[: len(self._contents)] != self._contents
-        if has_events and not after.has_hidden_order(self._contents, contents):
+        old = [] if trace.may_reorder else self._contents
+        if has_events and not after.has_hidden_order(old, contents):
             changed = tuple(contents if self.has_effects else contents[len(self._contents) :])
             rebound = None if variables == self._variables else variables
             # The forks count too, so that no path has more of them than the kernel has room for.
-            outcome = outcome, rebound, changed, trace.forks
+            outcome = outcome, rebound, changed, trace.forks, trace.may_reorder
             trace.events.append(Join(self._start, self._name, outcome))
             self._forget(made)
 

@@ -83,6 +83,30 @@ CASES = {
         "pick": "return {y: 0 for _ in 'a' for y in ({1, 2} if self.on[0] else [1, 2])}",
         "test": "[*x][0] == 1",
     },
+    "a sort that moves nothing": {
+        "pick": """
+            xs = list({1, 2})
+            for _ in "a":
+                if not self.on[0]:
+                    xs.sort()
+            return xs
+        """,
+        "test": "x[0] == 1",
+    },
+    "a dict that is filled again": {
+        "pick": """
+            d = {1: 0, 2: 0}
+            for _ in "a":
+                if self.on[0]:
+                    d.clear()
+                    d.update(dict.fromkeys({1, 2}, 0))
+            return d
+        """,
+        "test": "[*x][0] == 1",
+    },
+    "two functions from one factory": either(
+        "F", "G", "x == F", top="def make():\n    return lambda: 0\nF, G = make(), make()"
+    ),
     "a field in the slots of a base": either(
         "Vote(0)", "Vote(1)", "x.n == 0", top=f"{SLOTS}class Vote(Base): ..."
     ),
