@@ -18,7 +18,7 @@ PATIENCE = 300  # seconds after which the checker is stopped
 TITLES = {"checker": "Checker", "release": "Release", "tlc": "TLC"}
 CONSTANTS = {"procs": "n", "managers": "rms", "acceptors": "accs"}  # where a twin's name differs
 # The release tells dicts apart by the order of their keys, so it stores more states of these.
-LARGER_IN_RELEASE = {"german_global"}
+LARGER_IN_RELEASE = {"german_global", "window_global"}
 
 
 class Workload(NamedTuple):
@@ -64,14 +64,14 @@ TUNED = [
         {"release": 3},
         PATIENCE,
     ),
+    Workload("suzuki_global", {"n": 4, "max_requests": 1}, 189_510, {"tlc": 1, "release": 1}),
+    Workload("bakery_global", {"n": 3, "max_ticket": 7}, 139_608, {"tlc": 1, "release": 1}),
 ]
 # These were written from the docs alone. They are worth timing only while nobody tunes to them.
 UNTUNED = [
     Workload("german_global", {"clients": 3, "values": 7}, 257_067),
-    Workload("suzuki_global", {"n": 4, "max_requests": 1}, 189_510),
     Workload("snapshot_nodes", {"branches": 3, "money": 2, "max_transfers": 1}, 584_370),
     Workload("scholten_nodes", {"workers": 3, "max_sends": 3}, 579_868),
-    Workload("bakery_global", {"n": 3, "max_ticket": 7}, 139_608),
     Workload("window_global", {"window": 3, "link_size": 2, "length": 6}, 717_005),
 ]
 
