@@ -1,6 +1,6 @@
 """Write a distributed protocol as typed Python state machines, and check every run of it."""
 
-from checker.api import check, prove, simulate, state_graph, verify
+from checker.api import check, draft_map, prove, simulate, state_graph, verify
 from checker.explorer.result import Result
 from checker.language.bugs import bug
 from checker.language.declare import (
@@ -47,6 +47,8 @@ from checker.report.renderers import NoRun, to_json, to_text
 from checker.report.simulation import to_csv
 from checker.runs.results import Counterexample, Verdict
 from checker.simulator.result import Simulation
+from checker.verifier.log.line import Line
+from checker.verifier.log.log_map import LogEvent, LogMap
 from checker.verifier.result import Verification
 
 __all__ = [
@@ -56,6 +58,9 @@ __all__ = [
     "HappenedBefore",
     "Id",
     "Interrupted",
+    "Line",
+    "LogEvent",
+    "LogMap",
     "Message",
     "NoRun",
     "Node",
@@ -78,6 +83,7 @@ __all__ = [
     "check",
     "constraint",
     "critical_section",
+    "draft_map",
     "end_of_run",
     "eventually",
     "eventually_always",

@@ -21,11 +21,13 @@ from checker.language.system import System
 from checker.limits.options import Options, parse_size
 from checker.limits.resources import cores
 from checker.limits.watchdog import Progress
-from checker.loader import load_lemmas, spec_class, spec_name
+from checker.loader import load_lemmas, load_only, spec_class, spec_name
 from checker.prover.options import ProofOptions
 from checker.prover.result import Proof
 from checker.simulator.options import RUNS, expect_runs, points
 from checker.simulator.result import Simulation
+from checker.specs import LIBRARY
+from checker.verifier.log.log_map import LogMap
 from checker.verifier.options import VerifyOptions
 from checker.verifier.result import Verification
 
@@ -176,6 +178,9 @@ def verify(
     /,
     *,
     spec: AnySpec | None = None,
+    map: LogMap | AnyPath | None = None,
+    rename: Mapping[str, str] | None = None,
+    skip: Collection[str] | str = (),
     bug: str | None = None,
     properties: Collection[str] | str = (),
     checks: Collection[str] | str = (),
@@ -195,13 +200,21 @@ def verify(
     A property is judged on every order that the log allows, unless `orders` is `one`.
     With `max_skew`, times order the lines that are further apart than that.
     `ignore` names events and keys that are not to be read, nor taken for misspellings.
+    `map` is a `LogMap` or its file, for another program's log. For simple cases, `rename` gives the
+    keys of the trace format under the log's names, and `skip` has patterns of lines to pass over.
     The files may also be what another system exports, and the other keywords that format's flags.
     Raises SpecError for a bad file, spec or setting, and Interrupted on Ctrl-C.
     """
     from checker.verifier import engine  # late, so that the other commands start without it
 
+    mapping = load_map(map) if isinstance(map, str | os.PathLike) else map
+    if not isinstance(mapping, LogMap | None):
+        raise SpecError(f"map takes a LogMap or the path of its file, not {mapping!r}.")
     options = VerifyOptions(
-        spec=spec or None,
+        spec=spec or spec_of(mapping),
+        mapping=mapping,
+        rename=dict(rename or {}),
+        skip=tuple(_names(skip)),
         bug=bug or None,
         properties=tuple(_names(properties or ())),
         checks=tuple(_names(checks)),
@@ -221,6 +234,47 @@ def verify(
     from checker.cluster.files import judge_files
 
     return engine.verify(paths, format, options, partial(judge_files, cluster))
+
+
+def draft_map(
+    files: Sequence[AnyPath] | AnyPath,
+    /,
+    *,
+    spec: AnyPath | None = None,
+    format: str | None = None,
+    regex: str | None = None,
+    folder: AnyPath = ".",
+) -> str:
+    """Return the source of a first `LogMap` for a log, matched by name to a spec where it can be.
+
+    `folder` is where the draft will be saved, since it names the spec's file relative to itself.
+    """
+    from checker.verifier.formats.detect import open_files
+    from checker.verifier.formats.mapped.draft import draft
+
+    system = System(spec_class(spec, "draft_map")) if spec else None
+    name = os.fspath(spec) if spec else None
+    if name and name not in LIBRARY and not os.path.isabs(name):
+        name = os.path.relpath(name, folder)
+    paths = [files] if isinstance(files, str | os.PathLike) else files
+    if not paths:
+        raise SpecError("No file is given to draft a mapping from.")
+    found, opened = open_files(paths, format, ["map"], regex)
+    return draft(opened, found.name, regex, system, name)
+
+
+def load_map(file: AnyPath) -> LogMap:
+    return load_only(file, LogMap, "mapping")
+
+
+def spec_of(mapping: LogMap | None) -> type[Spec] | None:
+    """Load the spec that a mapping names, if any."""
+    try:
+        return spec_class(mapping.spec, "LogMap") if mapping and mapping.spec else None
+    except SpecError as error:
+        if mapping and not (error.location and error.location.line):
+            raise SpecError(str(error), mapping.where) from None
+        raise
 
 
 def _is_proved(

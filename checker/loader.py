@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from checker.language.bugs import is_bug
 from checker.language.call_graph import CallGraph
@@ -27,6 +27,7 @@ from checker.language.spec import Spec
 from checker.language.unused import refuse_unused_in
 from checker.specs import LIBRARY
 
+T = TypeVar("T")
 _LOADING = threading.RLock()  # a file that loads has sys.path and sys.modules to itself
 _neighbour_modules: list[str] = []  # that the last spec file imported from its own folder
 
@@ -61,6 +62,17 @@ def load_function(name: str, default: str) -> FunctionType:
     return functions[function]
 
 
+def load_only(file: str | os.PathLike[str], cls: type[T], what: str) -> T:
+    """Run a file, and return the one object of this class among its globals."""
+    members = vars(_run_file(Path(file), what=what)).values()
+    found = list({id(each): each for each in members if isinstance(each, cls)}.values())
+    if len(found) != 1:
+        example = f"as in log = checker.{cls.__name__}(...)"
+        message = f"A {what} has one {cls.__name__}, {example}, but this file has {len(found)}."
+        raise SpecError(message, Location(os.fspath(file)))
+    return found[0]
+
+
 def load_member(file: Path, name: str) -> Any:
     """Run a file and return one of its globals."""
     return getattr(_run_file(file), name)
@@ -71,7 +83,7 @@ def load_lemmas(spec: type[Spec], file: str | os.PathLike[str] | None = None) ->
     names = dict.fromkeys(cls.__module__ for cls in own_classes(spec))
     homes = [sys.modules[name] for name in names if name in sys.modules]
     with _LOADING, _importable(homes):
-        found = [_run_file(Path(file), is_spec=False)] if file else map(_lemmas_beside, homes)
+        found = [_run_file(Path(file), "lemmas")] if file else map(_lemmas_beside, homes)
         return Lemmas(
             [*homes, *filter(None, found)], required=Location(str(file)) if file else None
         )
@@ -84,7 +96,7 @@ def _lemmas_beside(home: ModuleType) -> ModuleType | None:
         return None
     if home.__package__:
         return importlib.import_module(f"{home.__package__}.{beside.stem}")
-    return _run_file(beside, is_spec=False)
+    return _run_file(beside, "lemmas")
 
 
 @contextlib.contextmanager
@@ -106,12 +118,12 @@ def _neighbours(path: Path) -> list[str]:
     return [str(each) for each in path.parent.glob("*.py")]
 
 
-def _run_file(path: Path, is_spec: bool = True) -> ModuleType:
+def _run_file(path: Path, what: str = "spec") -> ModuleType:
     with _LOADING:
-        return _run_alone(path, is_spec)
+        return _run_alone(path, what)
 
 
-def _run_alone(path: Path, is_spec: bool) -> ModuleType:
+def _run_alone(path: Path, what: str) -> ModuleType:
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -125,18 +137,17 @@ def _run_alone(path: Path, is_spec: bool) -> ModuleType:
         raise _syntax_error(error, file) from None
     except ValueError as error:
         raise SpecError(f"It is not Python source in UTF-8: {error}.", Location(file)) from None
-    module = ModuleType(f"_spec_{path.stem.replace('.', '_')}")
+    module = ModuleType(f"_{'map' if what == 'mapping' else 'spec'}_{path.stem.replace('.', '_')}")
     module.__file__ = file
     sys.modules[module.__name__] = module
     try:
-        with _own_neighbours(os.path.dirname(file), is_spec):
+        with _own_neighbours(os.path.dirname(file), what != "lemmas"):
             exec(code, vars(module))
             _import_ahead(module)
     except SyntaxError as error:
         raise _syntax_error(error, file) from None
     except (Exception, SystemExit) as error:
-        task = "Loading the spec" if is_spec else "Loading the lemmas"
-        raise explain(error, task, Location(file)) from None
+        raise explain(error, f"Loading the {what}", Location(file)) from None
     if any(isinstance(each, type) and issubclass(each, Spec) for each in vars(module).values()):
         refuse_unused_in(module)
     return module

@@ -14,6 +14,7 @@ import click
 
 from checker.catalog import Entry, catalog
 from checker.cli.check import CHECK_OPTIONS, check_command
+from checker.cli.draft import map_command
 from checker.cli.output import say
 from checker.cli.prove import PROVE_OPTIONS, prove_command
 from checker.cli.settings import SettingFlags
@@ -81,6 +82,7 @@ def new_command(name: str) -> int:
 
 
 commands.add_command(check_command)
+commands.add_command(map_command)
 commands.add_command(prove_command)
 commands.add_command(simulate_command)
 commands.add_command(verify_command)

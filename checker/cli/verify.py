@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from checker.api import verify
+from checker.api import load_map, spec_of, verify
 from checker.cli.exports import Exports, export_options
 from checker.cli.flags import CLUSTER, STATUSES, TIMEOUT
 from checker.cli.settings import SET, UNSET, SettingFlags
@@ -48,6 +48,8 @@ _FORMAT_FLAGS = [_format_option(title, own) for own, title in _TITLES.items()]
 _NAMES = ", ".join(dict.fromkeys(format.title for format in FORMATS))
 _HELP = f"""Check logs in these formats: {_NAMES}.
 
+For any other log, give --map, or --format with --rename and --skip.
+
 A FILE can be a folder or end in .gz, and - is standard input.
 """
 
@@ -60,6 +62,11 @@ A FILE can be a folder or end in .gz, and - is standard input.
 )
 @click.argument("words", nargs=-1, metavar="FILE...", type=click.UNPROCESSED)
 @click.option("--spec", metavar="SPEC", help="A library name, file.py or file.py:Class.")
+@click.option("--map", "map_file", metavar="FILE.py", help="How to read another program's log.")
+@click.option(
+    "--rename", metavar="KEY=NAME", multiple=True, help="Read the log's KEY as NAME, as host=node."
+)
+@click.option("--skip", metavar="REGEX", multiple=True, help="Pass over the lines that match.")
 @click.option("--bug", metavar="NAME", help="Check the trace against a known mistake instead.")
 @click.option(
     "--property", "properties", metavar="NAME", multiple=True, help="Only this one of the spec's."
@@ -87,6 +94,8 @@ def verify_command(
     /,
     words: tuple[str, ...],
     spec: str | None,
+    map_file: str | None,
+    rename: tuple[str, ...],
     bug: str | None,
     properties: tuple[str, ...],
     checks: tuple[str, ...],
@@ -95,7 +104,8 @@ def verify_command(
 ) -> int:
     """Run `verify` with the flags and the spec's settings, and return the exit status."""
     with prints_to_stderr():
-        cls = load_spec(spec) if spec else None
+        mapping = load_map(map_file) if map_file else None
+        cls = load_spec(spec) if spec else spec_of(mapping)
     # The flags of other formats have no meaning beside a spec, so they may set its settings.
     own = [each for each in context.command.params if each not in _FORMAT_FLAGS]
     flags = SettingFlags(settings_of(cls, bug).values() if cls else (), own)
@@ -115,6 +125,7 @@ def verify_command(
     keywords |= {name: value for name, value in others.items() if value not in (None, ())}
     keywords["settings"] = dict.fromkeys(taken, ...) | settings
     keywords |= {"bug": bug, "properties": properties, "checks": checks}
+    keywords |= {"map": mapping, "rename": _pairs(rename)}
     with prints_to_stderr(), contextlib.closing(ProgressLine()) as progress:
         try:
             result = verify(files, spec=cls, progress=progress, **keywords)
@@ -155,6 +166,15 @@ def _settings(
             yield name, rest.pop(0)
         else:
             yield alone or (name.removeprefix("no_"), not name.startswith("no_"))
+
+
+def _pairs(renames: Sequence[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for each in renames:
+        key, _, name = each.rpartition("=")
+        if not (key and name) or pairs.setdefault(key, name) != name:
+            raise SpecError(f"--rename takes KEY=NAME, such as host=node, once for a key: {each}")
+    return pairs
 
 
 def _is_file(word: str) -> bool:

@@ -139,7 +139,7 @@ def _is_kind(transition: Transition, event: Event) -> bool:
 def _order(event: Event) -> int:
     if event.order is None:
         raise SpecError("A line of a saved counterexample needs its order.", event.location)
-    return event.order
+    return int(event.order)
 
 
 def _unwind(run: tuple[State, Any] | None) -> list[State]:

@@ -166,9 +166,11 @@ def _fields(events: Sequence[Event]) -> dict[str, str]:
 def _json(event: Event) -> tuple[str, ...]:
     """Return each key that was read from the line, with its value."""
     keys: dict[str, Any] = {"node": event.node or None, "event": event.text or event.name}
+    if event.source and event.source.name not in (None, event.name):
+        keys["logged as"] = event.source.name
     keys |= {"from": event.sender, "to": event.to or None, "id": event.id}
     if not event.text:  # A ShiViz event has these only as numbers derived from its clock.
         keys |= {"seq": event.seq, "lamport": event.lamport}
-    keys |= {name: parse(getattr(event, name)) for name in ("message", "fields", "clock")}
+    keys |= {name: parse(getattr(event, name)) for name in ("message", "before", "fields", "clock")}
     keys |= event.extra if event.extra and not event.text else {}
     return tuple(f"{name}: {brief(value)}" for name, value in keys.items() if value is not None)

@@ -10,6 +10,7 @@ from checker.language.errors import Location, SpecError, suggest_or_list
 from checker.language.spec import Spec
 from checker.limits.options import Options
 from checker.limits.watchdog import Progress, Watchdog
+from checker.verifier.log.log_map import LogMap
 
 _ORDERS = "every", "one"
 _FLAGS = "spec bug properties checks orders max_skew ignore max_states timeout"
@@ -29,6 +30,9 @@ class VerifyOptions:
     orders: Literal["every", "one"] = "every"
     max_skew: str | float | timedelta | None = None
     ignore: tuple[str, ...] = ()
+    mapping: LogMap | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    skip: tuple[str, ...] = ()
     max_states: int | None = None
     timeout: float | None = None
     settings: Mapping[str, Any] | None = None
@@ -46,7 +50,8 @@ class VerifyOptions:
     def given(self) -> list[str]:
         """The names of the flags that the caller has set."""
         changed = (x for x in _FLAGS.split() if getattr(self, x) != getattr(VerifyOptions, x))
-        return [*changed, *self.keywords]
+        of_mappings = {"map": self.mapping, "rename": self.rename, "skip": self.skip}
+        return [*changed, *filter(of_mappings.get, of_mappings), *self.keywords]
 
 
 class VerifyWatchdog(Watchdog):

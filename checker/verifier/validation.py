@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
+from checker.language.errors import SpecError
 from checker.runs.results import Verdict
 from checker.verifier.builder import ALL_ORDERS, JudgedPart, ResultBuilder, first_few
 from checker.verifier.conform.binding import bind_spec
 from checker.verifier.conform.judge import ConformanceCheck
+from checker.verifier.conform.mid_run import Cut, cut_off
 from checker.verifier.conform.names import NodeNames, numberings
 from checker.verifier.conform.typed_log import OF_THE_SYSTEM, TypedLog, vocabulary
 from checker.verifier.excerpts import excerpts
 from checker.verifier.log import matching
-from checker.verifier.log.events import IGNORED, SYSTEM, Trace
+from checker.verifier.log.events import IGNORED, SYSTEM, Event, Trace
 from checker.verifier.log.order import OrderedTrace
 from checker.verifier.log.unread import MESSAGE_KEYS, UnreadNames, unify_case
 from checker.verifier.options import VerifyOptions, VerifyWatchdog
@@ -52,7 +54,7 @@ class TraceValidator:
         builder.not_covered += self._conformance.not_covered
         builder.notes += trace.notes
         builder.unread = self._unread.listed()
-        kinds = ("event", "message", "field")
+        kinds = ("event", "message", "field", "skipped")
         builder.ignored = Counter({x.name: x.lines for x in builder.unread if x.kind in kinds})
         if self._names is not None:
             system, from_one = self._names.system, " and ".join(self._names.from_one)
@@ -76,23 +78,45 @@ class TraceValidator:
         checks = [*self._options.checks, *trace.header.get("checks", ())]
         is_fifo = any(rule.needs_fifo for name, rule in RULES.items() if name in checks)
         contradictions, orphans = matching.match(trace, network, is_fifo)
+        cut = self._cut(orphans)
         cycle = self._ordered.linearize()
         rules = select(self._ordered, checks, steps)
         self._unread = self._find_unread(rules)
         if cycle:
             part.findings += [*contradictions, cycle]
             return
-        log = TypedLog(ways[0], trace, self._unread) if ways else None
-        unsent = (each for each in orphans if log is None or log.needs_send(each))
-        trace.omissions += first_few(map(matching.orphan, unsent))
+        log = TypedLog(ways[0], trace, self._unread, cut) if ways else None
+        unsent = (x for x in orphans if not cut.states and (log is None or log.needs_send(x)))
+        if trace.is_complete:
+            contradictions += first_few(map(matching.unsent, unsent))
+        else:
+            trace.omissions += first_few(map(matching.orphan, unsent))
         if spec and log is not None:
-            others = (TypedLog(names, trace, self._find_unread(rules)) for names in ways[1:])
+            others = (TypedLog(x, trace, self._find_unread(rules), cut) for x in ways[1:])
             log = self._conformance.check(spec, log, others)
             self._names, self._unread = log.names, log.unread
         part.findings += first_few(contradictions)
         for rule in rules:
             self._apply(rule)
         part.findings += self._unread.mostly_unread()
+
+    def _cut(self, orphans: list[Event]) -> Cut:
+        """Remove the lines before the start from a log that begins in mid-run."""
+        trace = self._trace
+        if not (start := trace.mapping and trace.mapping.beginning):
+            return Cut()
+        if self._names is None:
+            raise SpecError("start and resume give the state of a spec, so name one.", start.where)
+        if not (start.is_mid_run and len(trace)):
+            return Cut()
+        cut = cut_off(trace, start, self._names, orphans)
+        self._part.events = len(trace)
+        count = len(cut.in_flight)
+        trace.notes.append(
+            "The run was checked from the states that the mapping resumes in. In flight then were "
+            f"only the messages that the log receives with no line for their send: {count:,}."
+        )
+        return cut
 
     def _apply(self, rule: Rule) -> None:
         self._watchdog.task = ", ".join(rule.properties)

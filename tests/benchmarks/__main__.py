@@ -3,7 +3,16 @@
 import click
 from tabulate import tabulate
 
-from tests.benchmarks import beside_itself, beside_peers, formats, large, probes, proofs, traces
+from tests.benchmarks import (
+    beside_itself,
+    beside_peers,
+    formats,
+    large,
+    mappings,
+    probes,
+    proofs,
+    traces,
+)
 from tests.benchmarks import beside_reduced_peers, beside_release, cluster, simulation, soundness
 from tests.benchmarks import start_up, styles
 from tests.benchmarks.rows import Selection
@@ -26,6 +35,7 @@ PARTS = {
     "proofs": proofs.table,
     "traces": traces.table,
     "formats": formats.table,
+    "mappings": mappings.table,
     "simulation": simulation.table,
     "steps": simulation.steps_table,
     "cluster": cluster.table,

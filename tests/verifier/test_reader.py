@@ -5,7 +5,7 @@ import json
 import pytest
 
 from checker import SpecError, to_text, verify
-from checker.verifier.formats.native.reader import MAX_DEPTH, MAX_LINE
+from checker.verifier.log.building import MAX_DEPTH, MAX_LINE
 from checker.verifier.log.events import MAX_NODES
 from tests.support import cli
 from tests.verifier.logs import event, numbered, save, send

@@ -120,6 +120,14 @@ def _silent_holders(fit: Fit, run: OrderedRun) -> Iterator[Id]:
             yield prop.node
 
 
+def ghost_finding(trace: Trace, name: str, ghosts: list[str]) -> Finding:
+    """Return the finding for a property that needs the history from before a log begins."""
+    message = f"It reads a ghost, and the history before the log is not known: {', '.join(ghosts)}."
+    hint = "Give resume the value of each, or leave the property out with --property."
+    file, line = trace.beginning
+    return Finding(name, Verdict.INCONCLUSIVE, file, line or 1, message, (hint,))
+
+
 def coverage_finding(trace: Trace, run: OrderedRun, name: str, result: SafetyResult) -> Finding:
     """Return the finding that says up to which line every order was covered."""
     step = run.steps[max(result.covered or 0, 0)] if run.steps else None

@@ -6,11 +6,12 @@ from itertools import islice
 
 from checker.language.declare import MethodKind
 from checker.language.ids import Id
-from checker.semantics.states import State, initial_states
+from checker.semantics.states import State
 from checker.semantics.steps import Steps
 from checker.verifier.conform.choices import NarrowingRunner
 from checker.verifier.conform.moves import Moves, NotDecomposable
 from checker.verifier.conform.search import RunSearch, SearchStatus, run_together
+from checker.verifier.conform.starts import start_states
 from checker.verifier.conform.typed_log import RECEIVE, SEND, TypedLog
 from checker.verifier.conform.values import Matcher
 from checker.verifier.log.order import OrderedTrace
@@ -32,10 +33,13 @@ class Fit:
         self._is_brief = is_brief
         self.log, self.ordered, self._watchdog = log, ordered, watchdog
         self.runner = NarrowingRunner(log.system)
-        self._steps, self._matcher = Steps(self.runner), Matcher(log.names)
-        self.starts = list(map(unspent, islice(initial_states(self._steps), _MOST_STARTS + 1)))
+        self._steps = Steps(self.runner)
+        self._matcher = Matcher(log.names, log.derived, log.is_untyped)
+        starts = start_states(log, self._steps, self._matcher)
+        self.starts = list(dict.fromkeys(map(unspent, islice(starts, _MOST_STARTS + 1))))
+        self._has_more_starts = next(starts, None) is not None or len(self.starts) > _MOST_STARTS
         self.searches = self._alone() or [self._together()]
-        if len(self.starts) > _MOST_STARTS:
+        if self._has_more_starts:
             for search in (each for each in self.searches if each.status is SearchStatus.REJECTED):
                 search.status = SearchStatus.GAVE_UP
         self.is_whole = _explain_all(self.searches)
@@ -59,7 +63,11 @@ class Fit:
             run_together(searches)
         except NotDecomposable:
             return []
-        is_open = self._matcher.saw_partial or any(x.moves.has_unlogged_sends for x in searches)
+        # What a line leaves out of a message matters only if its sender had another way to go.
+        guesses = (advance.is_guess for search in searches for advance in search.advances())
+        has_choice = log.has_unlogged_steps or len(self.starts) > 1 or any(guesses)
+        is_open = self._matcher.saw_partial and has_choice
+        is_open |= any(search.moves.has_unlogged_sends for search in searches)
         is_open |= not all(log.is_logged(RECEIVE, name) for name in log.logged.get(SEND, ()))
         is_open |= not all(log.is_logged(SEND, name) for name in log.logged.get(RECEIVE, ()))
         is_final = not is_open or _explain_all(searches) or self._watchdog.reason
@@ -74,8 +82,8 @@ class Fit:
         """Whether the run has a choice or an initial state that the log leaves open."""
         if any(search.has_open_guess() for search in self.searches):
             return True
-        has_more_starts = len(self.starts) > _MOST_STARTS
-        return self.is_whole and (has_more_starts or any(map(self._has_rival, self.searches)))
+        rivals = map(self._has_rival, self.searches)
+        return self.is_whole and (self._has_more_starts or any(rivals))
 
     def _has_rival(self, search: RunSearch) -> bool:
         """Return whether the lines may also fit another initial state."""

@@ -10,7 +10,7 @@ from checker.verifier.builder import ALL_ORDERS, MOST_FINDINGS, JudgedPart
 from checker.verifier.conform import endings
 from checker.verifier.conform.binding import BoundSpec
 from checker.verifier.conform.critical_sections import select_properties
-from checker.verifier.conform.findings import coverage_finding, violation_finding
+from checker.verifier.conform.findings import coverage_finding, ghost_finding, violation_finding
 from checker.verifier.conform.fit import Fit
 from checker.verifier.conform.ordered_run import OrderedRun
 from checker.verifier.conform.rejection import reject
@@ -125,7 +125,9 @@ class ConformanceCheck:
                 found.coverage[name] = _ONE_RUN
             else:
                 found.coverage[name] = ALL_ORDERS if is_every or run.has_one_order else _ONE_ORDER
-            if violation := each.violation:
+            if run.unknown_ghosts and safety.has_read_ghost(name):
+                found.findings.append(ghost_finding(trace, name, run.unknown_ghosts))
+            elif violation := each.violation:
                 found.findings.append(finding := violation_finding(trace, fit, run, violation))
                 ranks = {x.event: len(run.steps) for x in run.steps if x.advance.first}
                 ranks |= {x.event: at for at, x in enumerate(violation.steps) if x.advance.first}

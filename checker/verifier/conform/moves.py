@@ -21,6 +21,7 @@ from checker.semantics.runner import MAX_BRANCHES, Effect
 from checker.semantics.states import State, with_writes
 from checker.semantics.steps import Steps
 from checker.verifier.conform.choices import FEW_BRANCHES, ChoiceGuide, NarrowingRunner
+from checker.verifier.conform.derived import at_line
 from checker.verifier.conform.typed_log import (
     NOTE,
     RECEIVE,
@@ -224,7 +225,7 @@ class Moves:
         if not (send := entry.cause):
             return False
         may_be_overtaken = self.system.network.keeps_order and send.sent
-        if may_be_overtaken and self.matcher.difference(send.sent, entry.message) is None:
+        if may_be_overtaken and self._is_about(entry, send.sent):
             return True
         return faults.is_dropped(self.system, state, _envelope(send, entry.process))
 
@@ -233,13 +234,13 @@ class Moves:
         if self.only:
             assert entry.cause
             is_same = entry.message is entry.cause.message
-            fits = is_same or self.matcher.difference(entry.cause.sent, entry.message) is None
+            fits = is_same or self._is_about(entry, entry.cause.sent)
             return [_envelope(entry.cause, entry.process)] if fits else []
         sender = entry.peer._component if entry.peer else None
         found = list(dict.fromkeys(point.state.messages(object, sender, entry.process)))
         if entry.cause:
             found = [each for each in found if (entry.cause, each.message) in point.pending]
-        return [x for x in found if self.matcher.difference(x.message, entry.message) is None]
+        return [x for x in found if self._is_about(entry, x.message)]
 
     def _receive(
         self, point: SearchPoint, taken: FrozenEnvelope, entry: LogEntry | None
@@ -422,6 +423,12 @@ class Moves:
                 pending |= {_PendingSend(line, send.message)}
         return advance._replace(point=advance.point._replace(pending=pending))
 
+    def _is_about(self, entry: LogEntry, message: Frozen) -> bool:
+        try:
+            return self.matcher.difference(message, entry.message) is None
+        except SpecError as error:
+            raise at_line(error, entry.event.location) from None
+
     def _has_choices(self, entry: LogEntry, effect: Effect) -> bool:
         if (given := _choices(entry)) is None:
             return True
@@ -432,7 +439,15 @@ class Moves:
         self, point: SearchPoint, reached: int, move: Move, entry: LogEntry, state: State
     ) -> bool:
         for field in entry.fields:
-            actual = state.local_states[field.component][field.index]
+            then = point.state if field.is_before else state
+            if field.derived:
+                node = self.system.ids[field.component] if entry.event.node else None
+                try:
+                    actual = field.derived.in_state(self.runner.proxies, then, node)
+                except SpecError as error:
+                    raise at_line(error, entry.event.location) from None
+            else:
+                actual = then.local_states[field.component][field.index]
             if not self.matcher.same(actual, field.value):
                 self.note(EntryMismatch(entry, "field", point, move, field, actual), reached)
                 return False
@@ -481,7 +496,7 @@ class Moves:
         assert entry.peer
         for at in owed:
             if sends[at].to == entry.peer._component and sends[at].sender == entry.process:
-                if self.matcher.difference(sends[at].message, entry.message) is None:
+                if self._is_about(entry, sends[at].message):
                     return at
                 if self.system.network.keeps_order:
                     break

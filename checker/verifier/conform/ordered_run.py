@@ -228,12 +228,23 @@ class OrderedRun:
         """
         if self._down_for_good and not isinstance(read, FieldRead):
             return False  # a send may come before a crash, or after it
-        if not self._races:
-            return True
+        return not (self._races and self.involves_ghost(read))
+
+    def involves_ghost(self, read: Read) -> bool:
+        """Return whether a read is of a ghost field, or may be of a message that has one."""
         if isinstance(read, FieldRead):
-            values = (value for _, value in self.writes.get(read, ()))
-            return read not in self._ghosts and not any(map(_holds_ghost_message, values))
-        return not any(map(has_ghosts, self.log.kinds.values()))
+            values = (self.start.field(*read), *(value for _, value in self.writes.get(read, ())))
+            return read in self._ghosts or any(map(_holds_ghost_message, values))
+        return any(map(has_ghosts, self.log.kinds.values()))
+
+    @cached_property
+    def unknown_ghosts(self) -> list[str]:
+        """The ghosts whose values at the start are not known, as the log begins in mid-run."""
+        if not ((start := self.log.start) and start.is_mid_run):
+            return []
+        names = dict.fromkeys(self.system.fields(at)[index].name for at, index in self._ghosts)
+        of_messages = (f"those in {x}" for x, cls in self.log.kinds.items() if has_ghosts(cls))
+        return [*(name for name in names if name not in start.values), *of_messages]
 
     @cached_property
     def _ghosts(self) -> dict[Variable, Frozen]:

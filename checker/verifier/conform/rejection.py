@@ -27,6 +27,7 @@ from checker.verifier.log.events import (
     finding,
     message_of,
 )
+from checker.verifier.log.log_map import HOW_TO_BEGIN
 from checker.verifier.result import Finding
 
 _CONVINCING = 12  # lines past the rejected one that a missing line must let the spec explain
@@ -54,7 +55,11 @@ def reject(trace: Trace, search: RunSearch) -> Finding:
         trigger = last.first
         details.insert(0, f"The step before, {last.move.method.name}, sends nothing more.")
     chain = [*filter(None, [trigger.event.cause, trigger.event]), event] if trigger else [event]
-    return finding(CONFORMANCE, event, first, dict.fromkeys(chain), verdict, [*details, excuse])
+    details.append(excuse)
+    if event.at == 0 and event.fields and not (trace.mapping or "where" in trace.header):
+        question = "Does the log begin in mid-run, or are its fields from before the step?"
+        details.append(f"{question} A mapping can say so: {HOW_TO_BEGIN}")
+    return finding(CONFORMANCE, event, first, dict.fromkeys(chain), verdict, details)
 
 
 def _reason(moves: Moves, mismatch: EntryMismatch) -> str:
@@ -67,7 +72,8 @@ def _reason(moves: Moves, mismatch: EntryMismatch) -> str:
             name, logged = mismatch.field.name, brief(mismatch.field.value)
             problem = f"{name} is {logged} in the log, but {_shown(mismatch.actual)} in the spec."
             is_note = entry.kind == NOTE and move and move.entry is entry
-            return problem if is_note else f"After {step}, {problem}"
+            when = "Before" if mismatch.field.is_before else "After"
+            return problem if is_note else f"{when} {step}, {problem}"
         case "send":
             return _wrong_send(moves, entry, step, mismatch.owed)
         case "error":
@@ -171,6 +177,8 @@ def _blame(trace: Trace, search: RunSearch, mismatch: EntryMismatch) -> tuple[Ve
         return Verdict.INCONCLUSIVE, excuse
     if not trace.is_numbered:
         return Verdict.VIOLATED, f"No one missing line would explain it. {MAY_BE_INCOMPLETE}"
+    if trace.is_complete:
+        return Verdict.VIOLATED, "The mapping says that no line is missing."
     if search.moves.only:
         reason = "No line is missing before it, by their seq, so the program differs from the spec."
         return Verdict.VIOLATED, reason
@@ -190,6 +198,9 @@ def _excuses(trace: Trace, search: RunSearch, mismatch: EntryMismatch) -> Iterat
         kind = brief(message_of(line)["type"])
         remedy = "Give it the spec's name, or if it is not part of the protocol, --ignore it."
         yield f"The spec has no message {kind}, at {line.location}, which may be why. {remedy}"
+    start = moves.log.start
+    if start and start.is_mid_run and mismatch.what == "absent" and not mismatch.entry.cause:
+        yield "The message may have been sent before the log begins."
     for node in _maybe_killed(moves, mismatch):
         problem = f"The step depends on whether {node} is down, and no later line shows it alive."
         yield f"{problem} If it was killed, add a crash line for it."

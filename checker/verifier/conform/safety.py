@@ -76,6 +76,16 @@ class SafetyChecker:
         self._prover, self._proofs = prover, dict[str, bool]()
         self._chain, self._lattice = CutLattice(run, True), CutLattice(run, False)
         self._plain = Runner(run.system)
+        self._reads: list[tuple[str, set[Read]]] = []  # of each monitor, with its property's name
+
+    def _monitor(self, runner: Runner, prop: Property) -> PropertyMonitor:
+        monitor = PropertyMonitor(runner, prop)
+        self._reads.append((prop.name, monitor.reads))
+        return monitor
+
+    def has_read_ghost(self, name: str) -> bool:
+        reads = {read for each, own in self._reads if each == name for read in own}
+        return any(map(self._run.involves_ghost, reads))
 
     @cached_property
     def _watching(self) -> Runner:
@@ -85,7 +95,7 @@ class SafetyChecker:
         """Judge each property on the order in which the run was found."""
         found = {prop.name: SafetyResult() for prop in properties}
         for prop in properties:
-            self._search(PropertyMonitor(self._plain, prop), self._chain, found[prop.name])
+            self._search(self._monitor(self._plain, prop), self._chain, found[prop.name])
             found[prop.name].is_one_run = self._fit.has_guess
         return found
 
@@ -113,8 +123,8 @@ class SafetyChecker:
 
     def _is_proved(self, prop: Property) -> bool:
         """Return whether the prover shows a property, which then holds on every order."""
-        if prop not in self._run.system.properties:
-            return False
+        if prop not in self._run.system.properties or self._run.log.start:
+            return False  # A proof is about the runs from the spec's own initial states.
         seconds = min(_PROOF_SECONDS, self._watchdog.deadline.left)
         if prop.name not in self._proofs and seconds > 0:
             self._watchdog.task = f"proving {prop.name}"
@@ -126,7 +136,7 @@ class SafetyChecker:
 
         If they do not, the property has been judged on one order.
         """
-        run, monitor = self._run, PropertyMonitor(self._plain, prop)
+        run, monitor = self._run, self._monitor(self._plain, prop)
         if run.has_one_order or run.has_real_race:
             self._search(monitor, self._chain, found)
             return run.has_one_order
@@ -134,7 +144,7 @@ class SafetyChecker:
             return True
         runner = self._plain if monitor.is_on_steps else self._watching
         try:
-            is_done = self._search(PropertyMonitor(runner, prop), self._lattice, found)
+            is_done = self._search(self._monitor(runner, prop), self._lattice, found)
             is_settled = True
         except _OrderDependentRead:
             is_settled = is_done = False
@@ -225,7 +235,7 @@ class SafetyChecker:
             return
         search = Interleavings(self._moves, self._run, self._fit.starts, not is_needed)
         limit = "the limit on states was reached"
-        monitors = [PropertyMonitor(self._plain, prop) for prop in properties]
+        monitors = [self._monitor(self._plain, prop) for prop in properties]
         try:
             for each in search.failures(monitors, *budget):
                 prop = each.monitor.prop

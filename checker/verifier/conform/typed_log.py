@@ -15,6 +15,8 @@ from checker.language.network import DUPLICATING, UNORDERED, Network
 from checker.language.schema import STEP_KINDS, Method
 from checker.language.system import System
 from checker.language.values import Frozen
+from checker.verifier.conform.derived import DerivedValue, derived_values
+from checker.verifier.conform.mid_run import Cut
 from checker.verifier.conform.names import NodeNames
 from checker.verifier.conform.values import real_fields, unboxed
 from checker.verifier.log.events import (
@@ -26,6 +28,7 @@ from checker.verifier.log.events import (
     message_of,
     parse,
 )
+from checker.verifier.log.log_map import globs_of
 from checker.verifier.log.order import CausalOrder
 from checker.verifier.log.unread import Keys, UnreadNames
 from checker.verifier.result import Finding
@@ -43,6 +46,8 @@ class LoggedField(msgspec.Struct, gc=False):
     index: int
     name: str
     value: Any
+    is_before: bool = False  # The line has the value from before its step.
+    derived: DerivedValue | None = None  # what computes the value, if it is not a field's
 
 
 class LogEntry(msgspec.Struct, gc=False, eq=False):
@@ -65,16 +70,21 @@ class LogEntry(msgspec.Struct, gc=False, eq=False):
 class TypedLog:
     """The entries of a trace for each node of a spec, and last for the whole system."""
 
-    def __init__(self, names: NodeNames, trace: Trace, unread: UnreadNames) -> None:
+    def __init__(self, names: NodeNames, trace: Trace, unread: UnreadNames, cut: Cut) -> None:
         self.system, self.names = (system := names.system), names
         self._trace, self.unread = trace, unread
         self.processes: list[list[LogEntry]] = [[] for _ in range(len(system.ids) + 1)]
-        self.kinds = _message_classes(system)
+        self.kinds = message_classes(system)
+        mapping, classes = trace.mapping, [cls for cls, _ in system.fields_by_class()]
+        self.start, self.cut = mapping.beginning if mapping else None, cut
+        self.is_untyped = trace.is_untyped
+        declared = mapping.derived if mapping else {}
+        self.derived = derived_values(declared, [*classes, *self.kinds.values()])
         self._sends: dict[Event, LogEntry] = {}  # the first of each line
         self._resent = {(send.node, send.id) for send in trace.resent if send.id}
         self._checked_messages: set[bytes] = set()
         self._sent: dict[tuple[Any, ...], LogEntry] = {}
-        self._actions = _action_names(system)
+        self._actions = action_names(system)
         self.misplaced: list[Finding] = []  # the first step at a node that does not have it
         self.logged: dict[str, set[str]] = {}  # the names of steps and messages, by kind of entry
         for node, events in trace.processes.items():
@@ -84,6 +94,7 @@ class TypedLog:
                 raise SpecError(message, events[0].location)
             self._add(id, events)
         self._link()
+        self._add_rules()
         if "recover" in self.logged:
             system.drops_on_send = False  # No node is down for good.
         self._declared: list[str] | None = trace.header.get("unlogged")
@@ -91,6 +102,17 @@ class TypedLog:
         for name in (name for name in self._declared or () if name not in known):
             message = f"The spec has no step or message {name}.{suggest_or_list(name, known)}"
             raise SpecError(message, trace.header["where"])
+
+    def _add_rules(self) -> None:
+        """Count as logged what a mapping has a rule for, even if this log has no such line."""
+        for rule in self._trace.mapping.rules if self._trace.mapping else ():
+            is_action = rule.kind == "action"
+            if rule.name and not is_action and rule.name not in self.kinds:
+                hint = suggest_or_list(rule.name, self.kinds)
+                raise SpecError(f"The spec has no message {rule.name}.{hint}", rule.where)
+            names = [rule.name] if rule.name else globs_of(rule.selector) if is_action else None
+            for name in names or ():
+                self.logged.setdefault(STEP if is_action else rule.kind, set()).add(name)
 
     def __len__(self) -> int:
         return sum(map(len, self.processes))
@@ -171,7 +193,12 @@ class TypedLog:
         components = self._fields(id)
         for event in events:
             name, start = event.name, len(process)
-            fields = self._read_fields(event, components) if event.fields else ()
+            fields: Sequence[LoggedField] = ()
+            if event.fields:
+                fields = self._read_fields(event, event.fields, id, components, False)
+            if event.before:  # A note is no step, so it has only the state as it is.
+                before = self._read_fields(event, event.before, id, components, name != "state")
+                fields = [*before, *fields]
             if name in (SEND, RECEIVE, "lose"):
                 process += self._message_entries(event, number, start, fields)
             elif name in steps:
@@ -255,7 +282,8 @@ class TypedLog:
         """Refuse a message that lacks a field and has an unknown key, which may be that field."""
         cls = self.kinds.get(kind) if isinstance(kind := message.get("type"), str) else None
         classes: list[Any] = [cls] if cls else list(self.kinds.values())
-        declared = {name for each in classes for name in each.__dataclass_fields__}
+        derived = {name for each in classes for name in self.derived(each)}
+        declared = {name for each in classes for name in each.__dataclass_fields__} | derived
         given = unboxed(declared, message)[1]
         unknown = [key for key in given if key not in (*declared, "type")]
         lacking = [name for each in classes for name in real_fields(each) if name not in given]
@@ -265,7 +293,7 @@ class TypedLog:
             )
             owner = cls.__name__ if cls else "A message of the spec"
             raise SpecError(f"{owner} has no field {unknown[0]}.{hint}", event.location)
-        real = {name for each in classes for name in real_fields(each)}
+        real = {name for each in classes for name in real_fields(each)} | derived
         unread = [key for key in given if key not in (*real, "type")]
         for key in unread:
             self.unread.add("field", f"{cls.__name__}.{key}" if cls else key, event.location)
@@ -273,20 +301,34 @@ class TypedLog:
             self._checked_messages.add(event.message)
 
     def _read_fields(
-        self, event: Event, components: dict[str, tuple[int, int] | None]
-    ) -> Sequence[LoggedField]:
-        given = parse(event.fields)
+        self,
+        event: Event,
+        text: bytes,
+        id: Id | None,
+        components: dict[str, tuple[int, int] | None],
+        is_before: bool,
+    ) -> list[LoggedField]:
+        given = parse(text)
         if not isinstance(given, dict):
             raise SpecError("fields must be an object.", event.location)
+        found = []
+        derived = self.derived(self.system.role_of[id._component].cls if id else self.system.spec)
+        for name in (name for name in derived if name in given):
+            value = given.pop(name)
+            found.append(LoggedField(self._component(id), 0, name, value, is_before, derived[name]))
         for name in given:
             if name not in components and event.node == SYSTEM and name in _fields_of(self.system):
                 raise self._trace.lacks_node(event)
             if name not in components:
-                owner, hint = event.node or "the system", suggest_or_list(name, components)
+                owner, hint = (
+                    event.node or "the system",
+                    suggest_or_list(name, [*components, *derived]),
+                )
                 raise SpecError(f"The spec gives {owner} no field {name}.{hint}", event.location)
             if not components[name]:
                 self.unread.add("field", name, event.location)
-        return [LoggedField(*at, x, value) for x, value in given.items() if (at := components[x])]
+        real = ((at, name) for name in given if (at := components[name]))
+        return [*(LoggedField(*at, name, given[name], is_before) for at, name in real), *found]
 
     def _link(self) -> None:
         for entry in self.entries(RECEIVE, "lose"):
@@ -335,9 +377,9 @@ def _twice(network: Network, chain: list[Event]) -> Finding:
 
 def vocabulary(system: System) -> tuple[Keys, Keys]:
     """Return the events that a spec reads, with their keys, and the names inside nested keys."""
-    events = dict.fromkeys([*_action_names(system), RECEIVE, "recover"], ("choices",))
+    events = dict.fromkeys([*action_names(system), RECEIVE, "recover"], ("choices",))
     others = {**dict.fromkeys(("crash", *OF_THE_SYSTEM), ()), "partition": ("sides",)}
-    in_messages = [name for cls in _message_classes(system).values() for name in real_fields(cls)]
+    in_messages = [name for cls in message_classes(system).values() for name in real_fields(cls)]
     return {**others, **events}, {"fields": _fields_of(system), "message": in_messages}
 
 
@@ -346,7 +388,7 @@ def _fields_of(system: System) -> list[str]:
     return [each.name for each in fields]
 
 
-def _message_classes(system: System) -> dict[str, type]:
+def message_classes(system: System) -> dict[str, type]:
     todo, classes = [kind for role in system.roles for kind in role.handlers], {}
     while todo:
         kind = todo.pop()
@@ -363,5 +405,5 @@ def step_names(system: System) -> set[str]:
     return {each.name for each in _methods(system) if each.kind in STEP_KINDS}
 
 
-def _action_names(system: System) -> set[str]:
+def action_names(system: System) -> set[str]:
     return {each.name for each in _methods(system) if each.kind in STEP_KINDS and each.arity == 1}

@@ -2,8 +2,10 @@
 
 import dataclasses
 import json
+import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from enum import Enum
 from functools import cache
 from typing import Any
@@ -12,6 +14,7 @@ from checker.language.ids import Id
 from checker.language.show import show
 from checker.language.values import Frozen, UnsupportedValue, snapshot, thaw
 from checker.runs.json_values import json_value
+from checker.verifier.conform.derived import DerivedValues
 from checker.verifier.conform.names import NodeNames
 from checker.verifier.log.events import brief
 
@@ -50,21 +53,27 @@ def _is_misnamed(cls: Any, data: Any) -> bool:
 class Matcher:
     """Decides whether JSON describes a spec's value. An object may leave fields out."""
 
-    def __init__(self, names: NodeNames) -> None:
-        self._names = names
+    def __init__(
+        self, names: NodeNames, derived: DerivedValues = lambda _: {}, is_untyped: bool = False
+    ) -> None:
+        """Make a matcher. With `is_untyped`, the log does not tell text from other values."""
+        self._names, self._derived, self._is_untyped = names, derived, is_untyped
+        self.ids = names.system.ids
         self.saw_partial = False  # some record had a field left out
 
     def same(self, frozen: Frozen, data: Any) -> bool:
         kind = type(frozen)
         if kind is int or kind is str or frozen is None:
-            return frozen == data and type(data) is not bool
+            is_equal = frozen == data and type(data) is not bool
+            return is_equal or (self._is_untyped and _is_spelt(frozen, data))
         if kind is Id:
             return self._is_named(frozen, data)
         if kind is not tuple:
             return _same_atom(frozen, data)
         cls = frozen[0]
         if cls is bool or cls is float or issubclass(cls, Enum):
-            return _same_atom(thaw(frozen), data)
+            value = thaw(frozen)
+            return _same_atom(value, data) or (self._is_untyped and _is_spelt(value, data))
         if _is_record(cls) and not isinstance(data, list):
             return self.difference(frozen, data) is None and not _is_misnamed(cls, data)
         if issubclass(cls, dict):
@@ -84,6 +93,8 @@ class Matcher:
             return True
 
     def _is_named(self, id: Id, data: Any) -> bool:
+        if self._names.aliases:  # The log's numbers are then names, and not positions.
+            return type(data) in (int, str) and self._names[str(data)] is id
         if type(data) is int:
             return data == self._names.number(id)
         if type(data) is not str:
@@ -99,8 +110,12 @@ class Matcher:
         kind, given = unboxed(fields, data)
         if kind not in (cls.__name__, ...):
             return "type"
+        derived = self._derived(cls)
+        for name, value in derived.items():
+            if name in given and not self.same(value.of_message(frozen), given[name]):
+                return name
         for name, at in fields.items():
-            if name not in given:
+            if name not in given or name in derived:
                 self.saw_partial = True
             elif not self.same(frozen[at], given[name]):
                 return name
@@ -144,7 +159,9 @@ class Matcher:
         if name is None or name == "type":
             return f"the type is another than {frozen[0].__name__}"
         given = unboxed(real_fields(frozen[0]), data)[1]
-        value = show(thaw(frozen[real_fields(frozen[0])[name]]))
+        derived = self._derived(frozen[0]).get(name)
+        actual = derived.of_message(frozen) if derived else frozen[real_fields(frozen[0])[name]]
+        value = show(thaw(actual))
         return f"{name} is {brief(given[name])} in the log, but {value} in the spec"
 
 
@@ -153,6 +170,19 @@ def _as_key(frozen: Frozen) -> Frozen:
     is_boxed = type(frozen) is tuple and frozen[0] in (bool, float)
     is_plain = is_boxed or frozen is None or type(frozen) is int
     return json.dumps(thaw(frozen)) if is_plain else frozen
+
+
+def _is_spelt(value: Any, data: Any) -> bool:
+    """Return whether what was parsed from a text is another spelling of a plain value."""
+    if type(value) is str:
+        return type(data) in (int, float, bool, type(None)) and value == json.dumps(data)
+    if type(data) is not str:
+        return False
+    if type(value) in (int, float):
+        return bool(re.fullmatch(r"-?\d{1,99}(\.\d+)?", data)) and Decimal(data) == Decimal(
+            str(value)
+        )
+    return data.lower() in (("none", "nil", "<nil>") if value is None else (str(value).lower(),))
 
 
 def _same_atom(value: Any, data: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from checker.language.errors import Location, SpecError
@@ -27,6 +28,15 @@ class Documents:
 
     def where(self, value: object) -> Location:
         return Location(self.file, self._lines.get(id(value)))
+
+    def numbered(self, notes: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield each object with its line, or with its position if lines are shared."""
+        numbers: Sequence[int] = [self.where(each).line or 1 for each in self.objects]
+        if len(set(numbers)) < len(numbers):
+            numbers = range(1, len(self.objects) + 1)
+            problem = f"{self.file} has several events on one line"
+            notes.append(f"{problem}, so its events are counted as lines.")
+        return zip(numbers, self.objects, strict=True)
 
     def _starts(self, text: str) -> list[tuple[int, bool]]:
         """Return each object's line and whether it is outermost, in the order of their ends."""

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from checker.verifier.formats import program_logs
 from checker.verifier.formats.handler import FormatHandler
 
 HandlerClass = type[FormatHandler[Any]]
@@ -36,6 +37,7 @@ class Format(NamedTuple):
     forced_by: tuple[str, ...] = ()  # flags that pick it whatever the file looks like
     takes_spec: bool = False  # It obeys every option, and takes unknown flags as settings.
     judges_files_apart: bool = False  # A cluster can then share the files among its workers.
+    can_be_mapped: bool = True
 
 
 def _signature(start: str, later: str) -> Callable[[str], object]:
@@ -57,6 +59,12 @@ def _native() -> HandlerClass:
     from checker.verifier.formats.native.judge import NativeHandler
 
     return NativeHandler
+
+
+def mapped() -> HandlerClass:
+    from checker.verifier.formats.mapped.judge import MappedHandler
+
+    return MappedHandler
 
 
 def _otlp() -> HandlerClass:
@@ -93,7 +101,11 @@ _JEPSEN_FLAGS = (
     FormatFlag("independent", None, "whether each value is [key value]."),
 )
 _SHIVIZ_FLAGS = (
-    FormatFlag("regex", "PATTERN", "an event, with the groups host, clock and event."),
+    FormatFlag(
+        "regex",
+        "PATTERN",
+        "an event, with the groups host, clock and event.",
+    ),
     FormatFlag("delimiter", "PATTERN", "the line before each execution."),
     FormatFlag("enter", "PATTERN", "the text of an event that takes a lock."),
     FormatFlag("exit", "PATTERN", "the text of an event that releases a lock."),
@@ -112,10 +124,22 @@ def _history(name: str, start: str, later: str, *suggested_by: str) -> Format:
     matches, limits = _signature(start, later), ("max_states", "timeout")
     return Format(
         name, "Jepsen", matches, _jepsen, _JEPSEN_FLAGS, limits, suggested_by,
-        judges_files_apart=True,
+        judges_files_apart=True, can_be_mapped=False,
     )  # fmt: skip
 
 
+def _of_programs(name: str, title: str, matches: Callable[[str], object]) -> Format:
+    return Format(name, title, matches, mapped, takes_spec=True)
+
+
+# The logs of other programs. They are read only if a mapping or a flag asks for that.
+PROGRAM_LOGS = (
+    _of_programs("maelstrom", "Maelstrom's messages", program_logs.MAELSTROM.search),
+    _of_programs("json", "JSON among other text", program_logs.is_json),
+    _of_programs("logfmt", "logfmt", program_logs.logfmt_lines),
+    _of_programs("csv", "CSV", program_logs.CSV.match),
+    _of_programs("text", "plain text", lambda head: True),
+)
 NATIVE = Format("trace", "JSON Lines", _is_native, _native, suggested_by=("spec",), takes_spec=True)
 EDN = _history("jepsen-edn", r"[;\[({#]", rf":type[\s,]+:{_TYPE}\b", "model")
 # A file is in the first format that matches it, so the loosest signatures come last.
@@ -131,4 +155,4 @@ FORMATS = (
     Format("shiviz", "ShiViz", _SHIVIZ, _shiviz, _SHIVIZ_FLAGS, ("checks",), forced_by=("regex",)),
     _history("jepsen-log", "", rf"(?:\d|:nemesis)[ \t]+:{_TYPE}[ \t]+:\S"),
 )  # fmt: skip
-BY_NAME = {format.name: format for format in FORMATS}
+BY_NAME = {format.name: format for format in (*FORMATS, *PROGRAM_LOGS)}

@@ -3,16 +3,18 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from checker.language.errors import Location, SpecError
 from checker.runs.results import Verdict
+from checker.verifier.log.log_map import LogMap, Names
 from checker.verifier.log.spelling import meant
 from checker.verifier.log.timestamps import Timestamps
-from checker.verifier.result import Finding, Link
+from checker.verifier.result import Finding, Link, Unread
 
 SYSTEM = ""  # the node of a line that has none
 IGNORED = "(ignored)"  # an event that the user has called irrelevant. `text` has its name
@@ -23,6 +25,13 @@ HEADER_TYPES |= {"checks": list, "unlogged": list, "ignore": list, "events": int
 HEADER_KEYS = ("format", *HEADER_TYPES)
 STEP_KEYS = ("choices", "sides")  # the keys in `Event.extra` that a spec reads; rules read the rest
 _LONGEST_TEXT = 200
+
+
+class EventSource(NamedTuple):
+    """What a mapping made an event from: the log's own name for it, and the rule that read it."""
+
+    name: str | None
+    rule: Location | None
 
 
 class Event(msgspec.Struct, gc=False, eq=False):
@@ -40,7 +49,7 @@ class Event(msgspec.Struct, gc=False, eq=False):
     clock: bytes = b""
     lamport: int | None = None
     seq: int | None = None
-    order: int | None = None
+    order: int | Fraction | None = None  # a fraction for a later event of one line
     extra: dict[str, Any] | None = None  # the keys that only a rule or a spec reads
     time: int | None = None  # in nanoseconds, and only if it is to be used for order
     process: int = 0  # the index of its node in `Trace.processes`
@@ -48,6 +57,8 @@ class Event(msgspec.Struct, gc=False, eq=False):
     cause: "Event | None" = None  # the send of what it receives, delivers or loses
     origin: "Event | None" = None  # for a later line of one multicast, its first
     text: str = ""  # what a log in another format says, which is all that is known of it
+    before: bytes = b""  # like `fields`, but from before the step
+    source: EventSource | None = None
 
     @property
     def location(self) -> Location:
@@ -63,6 +74,11 @@ class Event(msgspec.Struct, gc=False, eq=False):
 
     def __str__(self) -> str:
         """Describe the event in words, for a finding."""
+        logged = self.source and self.source.name
+        is_renamed = logged and logged.lower() != self.name.lower()
+        return f"{self._words()} (logged as {logged})" if is_renamed else self._words()
+
+    def _words(self) -> str:
         if self.text:
             return f"{self.node}: {self.text[:_LONGEST_TEXT]}"
         who, sender = self.node or "the system", self.cause.node if self.cause else self.sender
@@ -138,6 +154,7 @@ class LineShape:
     keys: tuple[str, ...]
     first: Event
     count: int = 0
+    unread: tuple[str, ...] = ()  # the paths in such a line that a mapping does not read
 
 
 @dataclass
@@ -159,12 +176,32 @@ class Trace:
     ignored: set[str] = field(default_factory=set)  # the names given to --ignore
     timestamps: Timestamps | None = None  # set if times are to order events
     notes: list[str] = field(default_factory=list)
+    # The rest is set only by the reader of other programs' logs.
+    is_mapped: bool = False
+    mapping: LogMap | None = None  # None if flags stand for it
+    naming: Names | None = None  # what the log's nodes are in the spec
+    is_untyped: bool = False  # its format does not tell the text "1" from the number 1
+    skipped: list[Unread] = field(default_factory=list)
+    predecessors: dict[Event, list[Event]] = field(default_factory=dict)  # as clocks show them
+    resumable: set[Event] | None = None  # the lines that the mapping's `resume` picks, if it does
 
     def __len__(self) -> int:
         return sum(map(len, self.processes.values()))
 
     def __iter__(self) -> Iterator[Event]:
         return itertools.chain.from_iterable(self.processes.values())
+
+    def renumber(self) -> None:
+        """Drop the nodes that have no event, and set each event's `process` and `at`."""
+        self.processes = {node: process for node, process in self.processes.items() if process}
+        for number, process in enumerate(self.processes.values()):
+            for at, event in enumerate(process):
+                event.process, event.at = number, at
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the mapping says that no line is missing, and nothing in the log denies it."""
+        return bool(self.mapping and self.mapping.is_complete and not self.omissions)
 
     @property
     def beginning(self) -> Location:

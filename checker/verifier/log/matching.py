@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import msgspec
@@ -27,7 +27,7 @@ def match(
     whatever the network is.
     """
     is_in_order = is_fifo or bool(network and network.keeps_order)
-    sends = _Sends(trace.events("send"), network, is_in_order)
+    sends = _Sends(trace.events("send"), network, is_in_order, bool(trace.mapping))
     trace.resent = sends.resent
     findings: list[Finding] = []
     orphans = []
@@ -49,6 +49,11 @@ def match(
 def orphan(event: Event) -> Finding:
     message = f"The log is incomplete: no line sends what this one {event.name}s."
     return doubt(COMPLETE, event, message, [event])
+
+
+def unsent(event: Event) -> Finding:
+    message = f"No line sends what this one {event.name}s, though the log is complete."
+    return finding(RULE, event, message, [event])
 
 
 def _is_addressed(send: Event, event: Event) -> bool:
@@ -112,7 +117,11 @@ def _canonical(message: bytes) -> bytes:
 class _Sends:
     """An index of the send events, by id and by content."""
 
-    def __init__(self, sends: list[Event], network: Network | None, is_in_order: bool) -> None:
+    def __init__(
+        self, sends: list[Event], network: Network | None, is_in_order: bool, heeds_order: bool
+    ) -> None:
+        """Index the sends. With `heeds_order`, no line takes a send that has a later `order`."""
+        self._heeds_order = heeds_order
         self._sends, self._can_repeat = sends, network is None or network.keeps_copies
         self._is_duplicating = bool(network and network.keeps_copies)
         self._is_in_order = is_in_order
@@ -184,12 +193,18 @@ class _Sends:
         latest = self._latest.get((event.sender, event.node, _delivers(event)), -1)
         at = bisect_right(queue, latest, key=lambda send: send.at)
         is_free = at < len(queue) and (queue[at], event.node, _delivers(event)) not in self._taken
-        return queue[at] if is_free else None
+        return queue[at] if is_free and self._may_precede(queue[at], event) else None
 
     def _waiting(self, queue: deque[Event] | None, event: Event) -> Iterator[Event]:
         while queue and (queue[0], event.node, _delivers(event)) in self._taken:
             queue.popleft()
-        return (x for x in queue or () if (x, event.node, _delivers(event)) not in self._taken)
+        free = (x for x in queue or () if (x, event.node, _delivers(event)) not in self._taken)
+        return takewhile(lambda x: self._may_precede(x, event), free) if self._heeds_order else free
+
+    def _may_precede(self, send: Event, event: Event) -> bool:
+        if not self._heeds_order or send.order is None or event.order is None:
+            return True
+        return send.order < event.order
 
     def _index(self, is_delivery: bool) -> dict[tuple[Any, ...], deque[Event]]:
         if is_delivery not in self._channels:

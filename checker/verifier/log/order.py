@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 
@@ -15,7 +16,7 @@ Vector = tuple[int, ...]
 class Ranking:
     """Numbers that order events: each comes after those whose number is more than `slack` lower."""
 
-    def __init__(self, numbers: Mapping[Event, int], slack: int = 0) -> None:
+    def __init__(self, numbers: Mapping[Event, int | Fraction], slack: int = 0) -> None:
         self.events = sorted(numbers, key=numbers.__getitem__)
         rising = [numbers[event] for event in self.events]
         # For each line, how many of `events` come before it.
@@ -86,6 +87,9 @@ def linearize(trace: Trace, rankings: Sequence[Ranking]) -> tuple[list[Event], l
     def awaited(event: Event) -> Event | None:
         if (cause := event.cause) and cause.at >= done[cause.process]:
             return cause
+        for other in trace.predecessors.get(event, ()):
+            if other.at >= done[other.process]:
+                return other
         for number, ranking in enumerate(rankings):
             while passed[number] < (count := ranking.earlier.get(event, 0)):
                 # To wait for the latest first spares waking this node for each of the others.
@@ -144,6 +148,8 @@ class CausalOrder:
             vector = own[-1] if own else zero  # shared until the next message comes
             if cause and event.name in through:
                 vector = self._with(vector, cause)
+            for other in trace.predecessors.get(event, ()):
+                vector = self._with(vector, other)
             for ranking, known in prefixes:
                 count = ranking.earlier.get(event, 0)
                 for other in ranking.events[len(known) - 1 : count]:

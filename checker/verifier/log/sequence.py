@@ -1,7 +1,7 @@
 """Puts each node's lines in their order, and finds the gaps that their seq shows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
 from checker.language.errors import SpecError
@@ -9,14 +9,15 @@ from checker.verifier.log.events import SYSTEM, Event, Trace, doubt
 from checker.verifier.result import COMPLETE, Finding
 
 
-def put_in_order(trace: Trace) -> None:
+def put_in_order(trace: Trace, replaced: Mapping[Event, Sequence[Event]] = {}) -> None:
     """Sort the nodes by name and each node's events by `seq` or `order`, and number both.
 
-    After this, nothing depends on the order of the files.
+    After this, nothing depends on the order of the files. A mapping can make several events of a
+    line, or none. Such a line is sorted as one event, for which `replaced` has the real ones.
     """
     trace.is_numbered = True
-    trace.processes = {x: trace.processes[x] for x in sorted(trace.processes, key=_natural)}
-    for number, (node, process) in enumerate(trace.processes.items()):
+    trace.processes = {x: trace.processes[x] for x in sorted(trace.processes, key=natural)}
+    for node, process in trace.processes.items():
         unnumbered = [event for event in process if event.seq is None]
         if not unnumbered:
             process[:] = _by_seq(trace, process)
@@ -27,11 +28,15 @@ def put_in_order(trace: Trace) -> None:
             process[:] = _by_order(process, "Number them with seq, or join the files in order.")
         if unnumbered:
             trace.is_numbered = False
-        for at, event in enumerate(process):
-            event.process, event.at = number, at
+        if replaced:
+            lines, process[:] = process[:], []
+            for line in lines:
+                line.at = len(process)  # A gap may show at a line that is left out.
+                process += replaced.get(line, (line,))
+    trace.renumber()
 
 
-def _natural(name: str) -> tuple[str, str]:
+def natural(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name), name
 
 

@@ -48,6 +48,11 @@ class InputFile:
         read_on = self._end if self.is_short else stream.readinto1
         self.stream = io.BufferedReader(_Rewound(self.head, read_on), 1 << 16)
 
+    @property
+    def start(self) -> str:
+        """The head as text, for telling the format."""
+        return self.head.decode("utf-8-sig", "replace").replace("\r", "\n").lstrip()
+
     def _end(self, _: object) -> int:
         if self.is_truncated:
             raise EOFError

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
-from checker.language.errors import Location
+from checker.language.errors import Location, SpecError, suggest_or_list
 from checker.verifier.log.events import HEADER_KEYS, IGNORED, Event, Trace, doubt, parse
 from checker.verifier.log.spelling import meant, near_miss
 from checker.verifier.result import COMPLETE, Finding, Unread
@@ -13,12 +13,12 @@ Keys = Mapping[str, Collection[str]]  # the events that something reads, and the
 _COMMON_KEYS = ("node", "event", "seq", "order", "clock", "lamport")
 _TAKING = dict.fromkeys(("receive", "deliver", "lose"), ("from", "id", "message"))
 MESSAGE_KEYS: Keys = {"send": ("to", "id", "message"), **_TAKING}
-_OTHER_EVENTS = ["crash", "recover", "partition", "heal", "loop", "end", "state"]
+FORMAT_EVENTS = [*MESSAGE_KEYS, "crash", "recover", "partition", "heal", "loop", "end", "state"]
 
 
 def unify_case(trace: Trace, steps: Collection[str], rule_events: Collection[str]) -> None:
     """Give each event the letter case of the spec's step, or of the known event, that it names."""
-    known = [*steps, *MESSAGE_KEYS, *_OTHER_EVENTS, *rule_events]
+    known = [*steps, *FORMAT_EVENTS, *rule_events]
     spelt = {name.lower(): name for name in reversed(known)}
     names = {x: spelt[x.lower()] for x in trace.names if x not in known and x.lower() in spelt}
     for event in trace.events(*names):
@@ -31,7 +31,7 @@ class UnreadNames:
 
     def __init__(self, trace: Trace) -> None:
         self._trace, self._ignored = trace, trace.ignored
-        self._found: dict[tuple[str, str], Unread] = {}
+        self._found = {(each.kind, each.name): each for each in trace.skipped}
         self.lines: list[Event] = []  # of which nothing was understood
         self.unknown_messages: set[Event] = set()  # those of them that are about a message
         self._excused = 0  # the number of such lines that the user has called irrelevant
@@ -44,6 +44,10 @@ class UnreadNames:
 
     def pass_over(self, kind: str, name: str, event: Event, known: tuple[str, ...]) -> None:
         """Record a whole line whose event, or type of message, is none of the known ones."""
+        if self._trace.mapping and kind == "message" and name not in self._ignored:
+            message = f"The spec has no message {name}.{suggest_or_list(name, known)}"
+            remedy = "Name its class in the rule, or skip its lines."
+            raise SpecError(f"{message} {remedy}", event.location)
         self.expect_no_near_miss(kind, name, known, event.location)
         self.add(kind, name, event.location)
         if name in self._ignored:
@@ -71,7 +75,7 @@ class UnreadNames:
         self._scan_events(read, has_spec=bool(nested))
         common = list(_COMMON_KEYS)
         if nested:
-            common.append("fields")
+            common += ["fields", "before"] if self._trace.is_mapped else ["fields"]
         if self._trace.timestamps:
             common.append("time")
         self._scan_keys(common, read, nested)
@@ -91,7 +95,7 @@ class UnreadNames:
                 self.expect_no_near_miss("event", event.name, known, event.location)
                 if event.name != "state" or not has_spec:
                     self.add("event", event.name, event.location)
-            else:
+            elif event.name != "state" or not self._trace.mapping:
                 self.pass_over("event", event.name, event, known)
 
     def _scan_keys(self, common: Collection[str], read: Keys, nested: Keys) -> None:
@@ -101,8 +105,8 @@ class UnreadNames:
             wanted = [key for key in known if key not in self._ignored]
             # A step of the system has no node. Where one is needed, another error says so.
             lacking = tuple(key for key in wanted if key not in (*shape.keys, "node"))
-            for key in (each for each in shape.keys if each not in wanted):
-                if key not in ("time", *self._ignored):
+            for key in (*(each for each in shape.keys if each not in wanted), *shape.unread):
+                if key not in ("time", *self._ignored, *known):  # A mapping may leave one out.
                     for box in (each for each in ("message", "fields") if each in wanted):
                         self._expect_outside(key, box, tuple(nested.get(box, ())), where)
                     self.expect_no_near_miss("key", key, lacking, where)

@@ -15,6 +15,11 @@ from checker.verifier.result import COMPLETE, Finding
 from checker.verifier.rules.clocks import VECTOR, Clock, decode_clock
 
 
+def unescaped(clock: str) -> str:
+    """Return a clock as JSON, though a logger may have escaped its quotes."""
+    return clock.replace('\\"', '"') if clock.lstrip("{ ").startswith('\\"') else clock
+
+
 class Execution(CausalOrder):
     """The events of one execution, and happened-before as their vector clocks give it.
 
@@ -44,8 +49,7 @@ class Execution(CausalOrder):
         section.entries.reverse()
         while section.entries:
             host, text, words, line = section.entries.pop()
-            is_escaped = text.lstrip("{ ").startswith('\\"')
-            raw = (text.replace('\\"', '"') if is_escaped else text).encode()
+            raw = unescaped(text).encode()
             try:
                 clock = decode_clock(raw)
             except msgspec.DecodeError:

@@ -1,0 +1,140 @@
+"""Finds the earliest consistent cut of a log that begins in mid-run, at which states are known."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import msgspec
+
+from checker.language.declare import FieldKind
+from checker.language.errors import SpecError
+from checker.language.ids import Id
+from checker.language.system import CRASHED, System
+from checker.verifier.conform.names import NodeNames
+from checker.verifier.log.events import SYSTEM, Event, Trace, doubt, message_of, parse
+from checker.verifier.log.log_map import Start
+from checker.verifier.result import COMPLETE, Unread
+
+_TAKINGS = ("receive", "lose")
+
+
+class Cut(NamedTuple):
+    """The lines that give each node's first state, and those that take a message sent earlier."""
+
+    states: dict[str, Event] = {}
+    in_flight: list[Event] = []
+
+
+def logged_state(event: Event) -> dict[str, Any]:
+    state = parse(event.before or event.fields)
+    return state if isinstance(state, dict) else {}
+
+
+def real_names(system: System, id: Id | None) -> list[str]:
+    """Return the names of a node's fields, or with None the shared ones, but for ghosts."""
+    fields = system.fields(id._component)[CRASHED + 1 :] if id else system.shared
+    return [each.name for each in fields if each.kind is not FieldKind.GHOST]
+
+
+def cut_off(trace: Trace, start: Start, names: NodeNames, orphans: Collection[Event]) -> Cut:
+    """Remove the lines that come before the cut from a trace, once its messages are matched."""
+    finder = _StateFinder(trace, start, names)
+    starts = {node: finder.first_state(node, 0) for node in trace.processes}
+    takings = trace.events(*_TAKINGS)
+
+    def is_past(event: Event) -> bool:
+        """Return whether a line's step has happened by the cut."""
+        line = starts[event.node]
+        return event.at < line.at or (event is line and finder.is_after(line))
+
+    # No node can start after it has received what another sends only after its own start.
+    while late := [x.cause for x in takings if x.cause and is_past(x) and not is_past(x.cause)]:
+        for send in reversed(late):
+            if not is_past(send):
+                starts[send.node] = finder.first_state(send.node, send.at, past=send)
+    in_flight = [x for x in takings if not is_past(x) and (not x.cause or is_past(x.cause))]
+    _forget_sends([x for x in in_flight if x.cause])
+    if trace.is_guessed and any(event.order is None for event in trace):
+        problem = "A message with no id may have been sent before the log begins."
+        remedy = 'Give messages ids, or give the mapping ordering="lines".'
+        guessed = next((x for x in takings if x.id is None), next(iter(trace)))
+        trace.omissions.append(doubt(COMPLETE, guessed, f"{problem} {remedy}"))
+    passed = [event for node, line in starts.items() for event in trace.processes[node][: line.at]]
+    for line in filter(finder.is_after, starts.values()):
+        line.name, line.cause = "state", None  # Its step has happened, so only its fields remain.
+    for node, line in starts.items():
+        del trace.processes[node][: line.at]
+    _account(trace, passed)
+    unsent = set(orphans)
+    return Cut(starts, [x for x in in_flight if x not in unsent or _is_logged(x, trace)])
+
+
+def _forget_sends(takings: list[Event]) -> None:
+    """Give each line all that the send of its message says, since that line is cut off."""
+    for event in takings:
+        assert event.cause
+        event.message = msgspec.json.encode(message_of(event.cause) | message_of(event))
+        event.sender, event.cause = event.cause.node, None
+
+
+def _is_logged(taking: Event, trace: Trace) -> bool:
+    """Return whether sends of this type have lines, so that one with no line came earlier."""
+    kind = message_of(taking).get("type")
+    if (unlogged := trace.header.get("unlogged")) is not None:
+        return kind not in unlogged
+    return any(message_of(send).get("type") == kind for send in trace.events("send"))
+
+
+def _account(trace: Trace, passed: list[Event]) -> None:
+    gone = set(passed)
+    trace.names.add("state")
+    trace.predecessors = {
+        x: [y for y in ys if y not in gone] for x, ys in trace.predecessors.items()
+    }
+    trace.renumber()
+    if passed:
+        file, line = min(event.location for event in passed)
+        trace.skipped.append(Unread("skipped", "before the start", len(passed), file, line or 1))
+
+
+class _StateFinder:
+    """Finds the lines that give a node's whole state, between two of its steps."""
+
+    def __init__(self, trace: Trace, start: Start, names: NodeNames) -> None:
+        self._trace, self._start, self._names = trace, start, names
+
+    def is_after(self, line: Event) -> bool:
+        """Return whether the state that a line starts from is that after its step."""
+        return not line.before and bool(self._needed(line.node))
+
+    def _needed(self, node: str) -> list[str]:
+        real = real_names(self._names.system, None if node == SYSTEM else self._names[node])
+        return [name for name in real if name not in self._start.values]
+
+    def first_state(self, node: str, at: int, past: Event | None = None) -> Event:
+        """Return a node's first line from this index on that will do, and that follows `past`."""
+        process, resumable = self._trace.processes[node], self._trace.resumable
+        if resumable is not None:
+            at = max(at, next((x.at for x in process if x in resumable), len(process)))
+        needed = {*self._needed(node)}
+        for line in process[at:]:
+            is_after = self.is_after(line)
+            # A send may belong to the step of the line before it.
+            send = process[line.at + is_after : line.at + is_after + 1]
+            is_within_step = needed and send and send[0].name == "send" and line.name != "state"
+            is_too_early = line is past and not is_after
+            if needed <= logged_state(line).keys() and not (is_within_step or is_too_early):
+                return line
+        raise SpecError(self._why_none(node, process[at:], past), self._start.where)
+
+    def _why_none(self, node: str, lines: list[Event], past: Event | None) -> str:
+        who, needed = node or "the system", self._needed(node)
+        if not lines:
+            return f"resume picks no line of {who}."
+        best = min(lines, key=lambda line: len({*needed} - logged_state(line).keys()))
+        later = f" after {past.location}, whose message has arrived by the start," if past else ""
+        if lacking := ", ".join(name for name in needed if name not in logged_state(best)):
+            problem = (
+                f"No line of {who}{later} has its whole state: {best.location} lacks {lacking}"
+            )
+            return f"{problem}. Log that, or give resume a value for it."
+        return f"No line of {who}{later} has its state at a point that is surely between two steps."

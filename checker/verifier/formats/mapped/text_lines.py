@@ -1,0 +1,183 @@
+"""Parses the formats that have one record on each line: JSON, logfmt, CSV and plain text."""
+
+import contextlib
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from checker.language.errors import Location, SpecError
+from checker.verifier.builder import truncated
+from checker.verifier.formats.documents import Documents
+from checker.verifier.formats.program_logs import DOCKER, JSON_START, LOGFMT_PAIR
+from checker.verifier.log.building import NOT_UTF8, NumberedLines, vetted
+from checker.verifier.log.events import Trace
+from checker.verifier.log.sources import InputFile, last_line
+
+Data = dict[str, Any]
+Record = tuple[int, str, Data]  # the number of a line, its text and its keys
+Reader = Callable[[InputFile, NumberedLines, Trace], Iterable[Record]]
+_OBJECTS = ("message", "fields", "clock")  # a flat key such as `fields.term` goes inside these
+_DOCUMENTS = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\]]|\{(?:.*,)?[ \t\r]*\n\s*")')
+_LITERAL = re.compile(r"[-\d\[{]|(?:true|false|null)$")
+_RECEIVED = re.compile(r"\b(?:receiv|recv|rcv|got\b)", re.I)
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def _texts(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterator[tuple[int, str]]:
+    """Yield each line as text, from inside Docker's envelope if the file has one."""
+    is_wrapped, pieces, number = DOCKER.match(source.start), list[str](), 0
+    for number, raw in lines:
+        try:
+            text = raw.decode()
+        except UnicodeDecodeError as error:
+            if error.reason != "unexpected end of data":
+                raise SpecError(NOT_UTF8, Location(source.name, number)) from None
+            trace.omissions.append(truncated(source.name, number, "The last line is truncated"))
+            return
+        if not is_wrapped or type(inner := (_json_in(text) or {}).get("log")) is not str:
+            yield number, text
+            continue
+        pieces.append(inner)  # Docker splits a long line, and only the last piece ends it.
+        if inner.endswith("\n"):
+            if whole := vetted("".join(pieces).encode(), source.name, number):
+                yield number, whole.decode()
+            pieces.clear()
+    if pieces:
+        yield number, vetted("".join(pieces).encode(), source.name, number).decode()
+
+
+def _json_in(text: str) -> Data | None:
+    """Return the one JSON object in a line, with any text before or after it."""
+    if not (found := JSON_START.search(text)):
+        return None
+    with contextlib.suppress(msgspec.DecodeError):
+        return _decode(text[found.start() :])
+    with contextlib.suppress(ValueError, RecursionError):
+        end = json.JSONDecoder().raw_decode(text, found.start())[1]
+        if not JSON_START.search(text, end):
+            return _decode(text[found.start() : end])
+    return None
+
+
+def json_lines(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterator[Record]:
+    """Yield the JSON object in each line. A line that has none has no keys."""
+    if _DOCUMENTS.match(source.head):
+        documents = Documents(source)
+        yield from ((at, json.dumps(x), x) for at, x in documents.numbered(trace.notes))
+        if documents.truncated_at:
+            trace.omissions.append(truncated(source.name, documents.truncated_at))
+        return
+    for number, text in _texts(source, lines, trace):
+        try:
+            data: Data | None = _decode(text) if text[0] == "{" else _json_in(text)
+        except msgspec.DecodeError:
+            data = _json_in(text)
+        if data is None and "{" in text and not text.endswith("\n"):
+            trace.omissions.append(truncated(source.name, number, "The last line is truncated"))
+        else:
+            yield number, text.rstrip(), data or {}
+
+
+def maelstrom_lines(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterator[Record]:
+    """Yield each of Maelstrom's messages as a send or, if its line says so, as a receive."""
+    for number, text, data in json_lines(source, lines, trace):
+        match data:
+            case {"src": sender, "dest": to, "body": {"type": str(kind), **body}}:
+                name = "".join(word[:1].upper() + word[1:] for word in kind.split("_"))
+                id = body.pop("msg_id", None)
+                keys = {"id": data.get("id", id), "message": {"type": name, **body}}
+                if _RECEIVED.search(text[: text.find("{")]):
+                    keys |= {"event": f"receive {kind}", "node": to, "from": sender}
+                else:
+                    keys |= {"event": f"send {kind}", "node": sender, "to": to}
+                yield number, text, keys
+            case _:
+                yield number, text, data
+
+
+def logfmt_lines(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterator[Record]:
+    """Yield the pairs `key=value` in each line."""
+    for number, text in _texts(source, lines, trace):
+        pairs = LOGFMT_PAIR.findall(text)
+        if any(bare.startswith('"') for _, _, bare in pairs):  # a quote is not closed
+            if not text.endswith("\n"):
+                trace.omissions.append(truncated(source.name, number, "The last line is truncated"))
+                continue
+            pairs = []
+        values = ((key, _unquoted(quoted) if quoted else bare) for key, quoted, bare in pairs)
+        yield number, text.rstrip(), from_texts(values)
+
+
+def _unquoted(text: str) -> str:
+    if "\\" in text:
+        with contextlib.suppress(msgspec.DecodeError):
+            return msgspec.json.decode(text, type=str)
+    return text[1:-1]
+
+
+def plain_lines(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterator[Record]:
+    """Yield each line with no keys, which the groups of regular expressions then give it."""
+    return ((number, text.rstrip(), {}) for number, text in _texts(source, lines, trace))
+
+
+def csv_lines(source: InputFile, _: NumberedLines, trace: Trace) -> Iterator[Record]:
+    """Yield each row under the names in the first. An empty cell is a key that the row lacks."""
+    text, number, header = source.text(), 1, list[str]()
+    first = text.lstrip().partition("\n")[0]
+    delimiter = max(",;\t", key=first.count)
+    rows = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
+    is_cut = source.is_truncated
+    try:
+        for row in rows:
+            where, number = Location(source.name, number), rows.line_num + 1
+            cells = [cell.strip() for cell in row]
+            if not any(cells) or cells == header:  # Files that were joined repeat their header.
+                continue
+            if not header:
+                header = _expect_distinct(cells, where)
+            elif len(cells) == len(header):
+                filled = (pair for pair in zip(header, cells, strict=True) if pair[1])
+                yield where.line or 1, delimiter.join(row), from_texts(filled)
+            elif len(cells) < len(header) and rows.line_num > text.count("\n"):
+                is_cut = True
+            else:
+                message = f"The row has {len(cells)} cells, but the header has {len(header)}."
+                raise SpecError(message, where)
+    except csv.Error as error:
+        raise SpecError(f"The row is not CSV: {error}.", Location(source.name, number)) from None
+    if is_cut:
+        trace.omissions.append(truncated(source.name, last_line(text)))
+
+
+def _expect_distinct(header: list[str], where: Location) -> list[str]:
+    for name in (name for name, count in Counter(filter(None, header)).items() if count > 1):
+        raise SpecError(f"The header has the column {name} twice.", where)
+    return header
+
+
+def from_texts(pairs: Iterable[tuple[str, str]]) -> Data:
+    """Return keys whose values were text, with each number, truth value or JSON parsed."""
+    data: Data = {}
+    for key, text in pairs:
+        value = _parsed(text) if _LITERAL.match(text) else text
+        outer, dot, inner = key.partition(".")
+        if dot and outer in _OBJECTS and type(box := data.setdefault(outer, {})) is dict:
+            box[inner] = value
+        else:
+            data[key] = value
+    return data
+
+
+def _parsed(text: str) -> Any:
+    """Return the value that a text spells. `1.10` stays text, as it may be a version."""
+    try:
+        value = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+    return text if type(value) in (int, float) and repr(value) != text else value
