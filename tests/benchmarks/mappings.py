@@ -17,7 +17,7 @@ CHECKS = {
     ],
     "`--spec ricart-agrawala`": ["--spec=ricart-agrawala"],
 }
-RENAMING = 'log = LogMap(node="host", event="msg")'
+RENAMING = 'log = LogMap(node="host", event="msg")\nlog.action(["ask", "release"])'
 NESTING = """
 log = LogMap(node="at.host", event="at.what", seq="at.seq", clock="vc", fields={"stamp": "stamp"})
 log.send("Sent", id="pkt.id", to="pkt.dst", message="pkt.body")

@@ -151,5 +151,5 @@ def test_a_field_of_a_generic_node_has_the_type_that_its_subclass_gives(tmp_path
     log = LogMap("vector-clock")
     log.start(clock=(5, 0, 0))
     lines = [line("process 0", "state", fields={"clock": [5, 0, 0]})]
-    result = verify(write(tmp_path, lines), map=log, processes=3)
+    result = verify(write(tmp_path, lines), map=log, nodes=3)
     assert result.properties[0].verdict == "holds"

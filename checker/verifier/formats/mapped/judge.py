@@ -100,7 +100,7 @@ class MappedHandler(FormatHandler[Trace]):
 
     def _expect_known_names(self, trace: Trace) -> None:
         """Refuse an action that the spec lacks, even if its rule picks no line of this log."""
-        if not trace.mapping:
+        if not (trace.mapping and (self.options.spec or trace.header.get("spec"))):
             return
         made = [(x.first.name, x.first) for x in trace.shapes.values() if not x.first.text]
         named = [(x.name, x.where) for x in trace.mapping.rules if x.kind == "action" and x.name]
