@@ -12,10 +12,12 @@ from checker.limits.interrupts import Deadline
 from checker.runs.results import Verdict
 from checker.verifier.builder import MOST_FINDINGS, JudgedPart, ResultBuilder
 from checker.verifier.formats.jepsen import keys
+from checker.verifier.formats.jepsen.catalog import search_space
 from checker.verifier.formats.jepsen.explain import RULE, excerpt, failed_write, failure
-from checker.verifier.formats.jepsen.models import SequentialModel, UnsupportedOperation, UserModel
+from checker.verifier.formats.jepsen.models import SequentialModel, UnsupportedOperation
 from checker.verifier.formats.jepsen.reader import History
 from checker.verifier.formats.jepsen.search import Exhausted, LinearizationSearch
+from checker.verifier.formats.jepsen.user_model import UserModel
 from checker.verifier.formats.jepsen.values import Operation, frozen, written
 from checker.verifier.options import VerifyOptions
 from checker.verifier.result import Excerpt, Finding
@@ -121,9 +123,8 @@ class HistoryCheck:
         for op in failed:
             failed_on.setdefault(frozen(op.key), []).append(op)
         for group in model.split(live):
-            search = self._searcher(group, self._initial)
             try:
-                outcome = search.run()
+                outcome = self._searcher(group, self._initial).run()
             except Exhausted as stop:
                 message = f"The search gave up at {stop.op}, after {self._budget.reason}."
                 line, entry = stop.op.end_line, stop.op.completed
@@ -135,13 +136,15 @@ class HistoryCheck:
                 is_explained = len(found) < _MOST_EXPLAINED
                 cause = failed_write(model, outcome, group, suspects) if is_explained else None
                 finding = failure(self._history, model, outcome, group, cause)
-                picture = excerpt(file, model, search.start, outcome, group, cause)
+                picture = excerpt(file, model, outcome, group, cause)
                 found.append(_KeyFinding(finding, picture, group, cause))
         return sorted(found, key=_rank)
 
     def _searcher(self, operations: list[Operation], initial: Any) -> LinearizationSearch:
         self._budget.renew(len(operations))
-        return LinearizationSearch(self._model, initial, operations, self._budget.spend)
+        return LinearizationSearch(
+            search_space(self._model, initial, operations), self._budget.spend
+        )
 
     def _doubt_initial(self, found: list[_KeyFinding]) -> list[_KeyFinding]:
         """Make a violation inconclusive if another initial value would remove it.

@@ -15,7 +15,7 @@ from typing import Any
 
 from checker.language.errors import Location, SpecError
 from checker.verifier.formats.documents import MAX_DEPTH
-from checker.verifier.formats.jepsen.values import MAP, Tagged, Word
+from checker.verifier.formats.jepsen.values import Tagged, Word, as_member
 from checker.verifier.log.sources import LineCounter
 
 _TOKEN = re.compile(
@@ -180,21 +180,14 @@ def _collection(opener: str, items: list[Any], is_entry: bool) -> Any:
         if len(items) % 2:
             raise ValueError("a map has a key with no value")
         pairs = iter(items)
-        found = {x.plain if is_entry and type(x) is Word else _key(x): next(pairs) for x in pairs}
+        found = {
+            x.plain if is_entry and type(x) is Word else as_member(x): next(pairs) for x in pairs
+        }
         if 2 * len(found) < len(items):
             raise ValueError("a map has a key twice")
         return found
     if opener == "#{":
-        if len(members := frozenset(map(_key, items))) < len(items):
+        if len(members := frozenset(map(as_member, items))) < len(items):
             raise ValueError("a set has a member twice")
         return members
     return items
-
-
-def _key(value: Any) -> Any:
-    """Return the value in a form that can be a key, or a member of a set."""
-    if type(value) is dict:
-        return Tagged(MAP, frozenset((key, _key(item)) for key, item in value.items()))
-    if type(value) is Tagged:
-        return Tagged(value.tag, _key(value.value))
-    return tuple(map(_key, value)) if type(value) is list else value

@@ -7,6 +7,7 @@ from checker.runs.results import Verdict
 from checker.verifier.formats.jepsen.models import SequentialModel, UnsupportedOperation
 from checker.verifier.formats.jepsen.reader import History
 from checker.verifier.formats.jepsen.search import Linearization
+from checker.verifier.formats.jepsen.space import replay
 from checker.verifier.formats.jepsen.values import Operation
 from checker.verifier.result import Bar, Excerpt, ExcerptLine, Finding, Link
 
@@ -58,6 +59,7 @@ def failure(
         f"It overlaps {len(others):,} others, and no order of those allows it."
         if others
         else f"It overlaps no other operation{' that may have taken effect' if failed else ''}.",
+        *model.discrepancies(op, operations, outcome.start),
     ]
     if failed:
         details.append(
@@ -94,21 +96,19 @@ def _overlapping(op: Operation, operations: list[Operation]) -> list[Operation]:
 def excerpt(
     file: str,
     model: SequentialModel,
-    start: Hashable,
     outcome: Linearization,
     operations: list[Operation],
     failed: Operation | None,
 ) -> Excerpt:
     """Return the impossible operation, those that overlap it, and the end of the valid order."""
-    culprit, state, places = outcome.impossible, start, {}
+    culprit = outcome.impossible
     assert culprit
-    for number, op in enumerate(outcome.order, 1):
-        state = model.step(state, model.call(op) or ())
-        places[op] = number, state
     overlapping = [each for each in _overlapping(culprit, operations) if model.call(each)]
     shown = dict.fromkeys([*outcome.order[-_PREFIX:], *overlapping[-_OVERLAPPING:], culprit])
     if failed:
         shown[failed] = None
+    states = {op: state for op, state in replay(model, outcome.start, outcome.steps) if op in shown}
+    places = {op: (at, states[op]) for at, op in enumerate(outcome.order, 1) if op in shown}
     moments = [(op.invoked, False, op) for op in shown]
     moments += [(op.completed, True, op) for op in shown if op.completed is not None]
     moments += [(op.failed, True, op) for op in shown if op.failed is not None]

@@ -5,23 +5,23 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from checker.language.errors import Location, SpecError, suggest_or_list
+from checker.language.errors import SpecError, suggest_or_list
 from checker.language.values import UnsupportedValue, snapshot
 from checker.loader import load_function
 from checker.verifier.builder import JudgedPart, ResultBuilder
 from checker.verifier.formats.handler import FormatHandler
 from checker.verifier.formats.jepsen import edn
+from checker.verifier.formats.jepsen.catalog import GIVE_MODEL, MODELS, detect
 from checker.verifier.formats.jepsen.check import UNSET, HistoryCheck, SearchBudget
 from checker.verifier.formats.jepsen.explain import RULE
-from checker.verifier.formats.jepsen.models import MODELS, SequentialModel, UserModel
+from checker.verifier.formats.jepsen.models import SequentialModel
 from checker.verifier.formats.jepsen.reader import History, read
+from checker.verifier.formats.jepsen.user_model import UserModel
 from checker.verifier.formats.jepsen.values import Word
 from checker.verifier.log.sources import InputFile
 from checker.verifier.options import VerifyOptions
 
 _MEANING = "The operations have an order that the model allows, and that keeps real time."
-_GIVE = "Give --model NAME, or your own: --model file.py:step"
-_READS, _COLLECTIONS = ("read", "get"), {list, dict, frozenset}
 
 
 class JepsenHandler(FormatHandler[History]):
@@ -50,8 +50,8 @@ class JepsenHandler(FormatHandler[History]):
         elif data.disorder:
             part.unchecked[RULE] = "the entries are not in the order of real time"
             part.findings.append(data.disorder)
-        elif not (model := self._model or _guess(data)):
-            part.unchecked[RULE] = f"the operations of {file} do not show its model. {_GIVE}"
+        elif not (model := self._model or detect(data.operations, file)):
+            part.unchecked[RULE] = f"the operations of {file} do not show its model. {GIVE_MODEL}"
         elif data.misplaced_value and model.reads_values:
             where, key = data.misplaced_value
             part.unchecked[RULE] = f"{where} has no value, but it has {key}, which is not read"
@@ -80,7 +80,7 @@ def _start(initial: Any) -> Any:
     return initial
 
 
-def _model(model: str | Callable[[Any, str, Any], Any] | None) -> SequentialModel | None:
+def _model(model: str | Callable[..., Any] | None) -> SequentialModel | None:
     if model is None or callable(model):
         return model and UserModel(model)
     if ".py" in str(model).lower():
@@ -89,23 +89,3 @@ def _model(model: str | Callable[[Any, str, Any], Any] | None) -> SequentialMode
         hint = suggest_or_list(model, [*MODELS, "file.py:step"])
         raise SpecError(f"There is no model {model}.{hint}")
     return MODELS[model]
-
-
-def _guess(history: History) -> SequentialModel | None:
-    """Return the model that has every operation, or None if another object is as likely.
-
-    No two models have an operation in common. But a bank, a set and a log have a read too, so reads
-    alone do not show a register, and nor do reads of collections that nobody writes.
-    """
-    operations = history.operations
-    model = next((each for each in MODELS.values() if operations[0].f in each.fs), None)
-    unknown = next((op for op in operations if not model or op.f not in model.fs), None)
-    if unknown:
-        beside = f" beside {operations[0].f}" if model else ""
-        message = f"No model has the operation {unknown.f[:40]}{beside}. {_GIVE}."
-        raise SpecError(message, Location(history.file, unknown.line))
-    reads = {type(op.value) for op in operations if op.f in _READS}
-    writes = {type(op.value) for op in operations if op.f not in _READS}
-    if not writes or (reads & _COLLECTIONS and not writes & _COLLECTIONS):
-        return None
-    return model

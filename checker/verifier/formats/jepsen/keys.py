@@ -4,8 +4,9 @@ A file does not tell such a pair from a value that is a vector of two, so the mo
 """
 
 from checker.language.errors import Location, SpecError
-from checker.verifier.formats.jepsen.models import SequentialModel, UserModel
+from checker.verifier.formats.jepsen.models import SequentialModel
 from checker.verifier.formats.jepsen.reader import other_key
+from checker.verifier.formats.jepsen.user_model import UserModel
 from checker.verifier.formats.jepsen.values import UNINVOKED, Operation, frozen, is_pair
 
 

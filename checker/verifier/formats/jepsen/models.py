@@ -1,4 +1,4 @@
-"""The sequential objects that a history is checked against, as step functions."""
+"""What a sequential model is, and the models of registers, a store of text and a lock."""
 
 import itertools
 import math
@@ -6,23 +6,13 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, cast
 
-from checker.language.errors import SpecError, explain, function_location
-from checker.language.show import show
-from checker.language.values import UnsupportedValue, snapshot, thaw
-from checker.verifier.formats.jepsen.values import (
-    Operation,
-    Word,
-    as_plain,
-    confusable,
-    frozen,
-    is_pair,
-    name_of,
-    written,
-)
+from checker.language.errors import SpecError
+from checker.language.values import thaw
+from checker.verifier.formats.jepsen.values import Operation, frozen, is_pair, name_of, written
 
-ILLEGAL = object()
 # All that a model needs to know of an operation. Equal calls are interchangeable.
 ModelCall = tuple[Any, ...]
+States = tuple[Hashable, ...]
 KeyAccess = tuple[bool, Any, Any]  # whether it writes, and the frozen key and value
 
 
@@ -46,8 +36,8 @@ class SequentialModel:
         """Return an operation as a call, or None if it cannot matter, as a read with no result."""
         raise NotImplementedError
 
-    def step(self, state: Any, call: ModelCall) -> Hashable:
-        """Return the next state, or ILLEGAL."""
+    def step(self, state: Any, call: ModelCall) -> States:
+        """Return each state that the call can lead to, or none if it cannot happen."""
         raise NotImplementedError
 
     def only_reads(self, call: ModelCall) -> bool:
@@ -67,6 +57,10 @@ class SequentialModel:
     def seen(self, read: ModelCall, write: ModelCall, state: Any) -> set[Hashable]:
         """Return the values that `read` saw and `write` writes, which the state does not have."""
         return set()
+
+    def discrepancies(self, op: Operation, operations: list[Operation], start: Any) -> list[str]:
+        """Return sentences on what is wrong with a result that may be too long to show whole."""
+        return []
 
     def merger(self, calls: Sequence[ModelCall]) -> Callable[[Any], Hashable]:
         """Return a function that maps states to one if these calls cannot tell them apart."""
@@ -117,8 +111,8 @@ class Register(SequentialModel):
             raise UnsupportedOperation("A cas has the value [old new].")
         return "cas", *map(frozen, op.value)
 
-    def step(self, state: Any, call: ModelCall) -> Hashable:
-        return call[-1] if call[0] == "write" or call[1] == state else ILLEGAL
+    def step(self, state: Any, call: ModelCall) -> States:
+        return (call[-1],) if call[0] == "write" or call[1] == state else ()
 
     def only_reads(self, call: ModelCall) -> bool:
         return bool(call[0] == "read")
@@ -146,8 +140,8 @@ class Mutex(SequentialModel):
     def call(self, op: Operation) -> ModelCall:
         return (op.f == "acquire",)
 
-    def step(self, state: Any, call: ModelCall) -> Hashable:
-        return ILLEGAL if state == call[0] else call[0]
+    def step(self, state: Any, call: ModelCall) -> States:
+        return () if state == call[0] else (call[0],)
 
     def start(self, initial: Any, calls: Sequence[ModelCall]) -> Hashable:
         if initial not in (None, False, True):
@@ -175,10 +169,10 @@ class KeyValue(SequentialModel):
             raise UnsupportedOperation("An append has text or a whole number.")
         return op.f, value
 
-    def step(self, state: Any, call: ModelCall) -> Hashable:
+    def step(self, state: Any, call: ModelCall) -> States:
         if call[0] == "append":
-            return state + call[1] if type(state) is str else self._UNSEEN
-        return call[1] if call[0] == "put" or call[1] == state else ILLEGAL
+            return (state + call[1] if type(state) is str else self._UNSEEN,)
+        return (call[1],) if call[0] == "put" or call[1] == state else ()
 
     def only_reads(self, call: ModelCall) -> bool:
         return bool(call[0] == "get")
@@ -251,13 +245,13 @@ class MultiRegister(SequentialModel):
             problem = "A txn is a list of [:read key value] and [:write key value]."
             raise UnsupportedOperation(problem) from None
 
-    def step(self, state: Any, call: ModelCall) -> Hashable:
+    def step(self, state: Any, call: ModelCall) -> States:
         values = dict(state)
         for is_write, key, value in call:
             if not is_write and values[key] != value:
-                return ILLEGAL
+                return ()
             values[key] = value
-        return frozenset(values.items())
+        return (frozenset(values.items()),)
 
     def only_reads(self, call: ModelCall) -> bool:
         return not any(part[0] for part in call)
@@ -306,62 +300,3 @@ def _leader(leaders: dict[Hashable, Hashable], key: Hashable) -> Hashable:
     while (above := leaders.get(key, key)) != key:
         leaders[key], key = leaders.get(above, above), above
     return key
-
-
-class UserModel(SequentialModel):
-    """The user's `step(state, f, value)`, which returns the next state and the result, or None."""
-
-    def __init__(self, function: Callable[[Any, str, Any], Any]) -> None:
-        self._function, self.name = function, function.__name__
-        self._kept: set[Word] = set()
-
-    def prepare(self, operations: list[Operation]) -> None:
-        self._kept = confusable(x for op in operations for x in (op.argument, op.result))
-
-    def call(self, op: Operation) -> ModelCall:
-        values = [op.argument] if op.completed is None else [op.argument, op.result]
-        return op.f, *(frozen(as_plain(each, self._kept)) for each in values)
-
-    def start(self, initial: Any, calls: Sequence[ModelCall]) -> Any:
-        return snapshot(as_plain(initial, self._kept))
-
-    def seen(self, read: ModelCall, write: ModelCall, state: Any) -> set[Hashable]:
-        return {read[2]} & {write[1]} - {None, read[1]}
-
-    def show(self, state: Any) -> str:
-        return written(thaw(state)) if self._kept else show(thaw(state))
-
-    def step(self, state: Any, call: ModelCall) -> Hashable:
-        first, second = (self._run(state, call) for _ in range(2))
-        if first != second:
-            raise self._refusal("gave two different results from the same state. It must be pure.")
-        if first is None or (call[2:] and _loose(thaw(call[2])) != _loose(thaw(first[1]))):
-            return ILLEGAL
-        return first[0]
-
-    def _run(self, state: Any, call: ModelCall) -> tuple[Hashable, Hashable] | None:
-        try:
-            outcome = self._function(thaw(state), call[0], thaw(call[1]))
-        except (Exception, SystemExit) as error:
-            raise explain(error, self.name, function_location(self._function)) from None
-        if outcome is not None and not (type(outcome) is tuple and len(outcome) == 2):
-            raise self._refusal(f"returned {show(outcome)}, and not (state, result) or None.")
-        try:
-            return outcome and (snapshot(outcome[0]), snapshot(outcome[1]))
-        except UnsupportedValue as problem:
-            raise self._refusal(f"returned {problem}") from None
-
-    def _refusal(self, problem: str) -> SpecError:
-        return SpecError(f"{self.name} {problem}", function_location(self._function))
-
-
-def _loose(value: Any) -> Any:
-    """Return a value for comparison, in which a list equals a tuple but True differs from 1."""
-    if isinstance(value, list | tuple):
-        return tuple(map(_loose, value))
-    if isinstance(value, dict):
-        return {key: _loose(item) for key, item in value.items()}
-    return (bool, value) if type(value) is bool else value
-
-
-MODELS = {each.name: each for each in (Register(), MultiRegister(), KeyValue(), Mutex())}

@@ -10,7 +10,7 @@ from checker.language.errors import Location, SpecError
 from checker.verifier.builder import incomplete, mostly_unread, truncated
 from checker.verifier.formats.documents import Documents
 from checker.verifier.formats.jepsen import edn
-from checker.verifier.formats.jepsen.models import MODELS
+from checker.verifier.formats.jepsen.catalog import MODELS
 from checker.verifier.formats.jepsen.real_time import RealTimeCheck
 from checker.verifier.formats.jepsen.values import UNINVOKED, Operation, frozen, name_of, written
 from checker.verifier.formats.unread_keys import UnreadKeys

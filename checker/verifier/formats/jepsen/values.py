@@ -31,6 +31,15 @@ def frozen(value: Any) -> Frozen:
     return value if type(value) in _OWN_FORM else unordered_snapshot(value)
 
 
+def as_member(value: Any) -> Any:
+    """Return the value in a form that can be a key, or a member of a set."""
+    if type(value) is dict:
+        return Tagged(MAP, frozenset((key, as_member(item)) for key, item in value.items()))
+    if type(value) is Tagged:
+        return Tagged(value.tag, as_member(value.value))
+    return tuple(map(as_member, value)) if type(value) is list else value
+
+
 def is_pair(value: Any) -> bool:
     return type(value) is list and len(value) == 2
 
@@ -111,10 +120,14 @@ class Operation:
     failed: int | None = None  # if it is known not to
     end_line: int = 0
 
+    def precedes(self, other: "Operation") -> bool:
+        """Return whether this is known to have taken effect before the other was invoked."""
+        return self.completed is not None and self.completed < other.invoked
+
     def __str__(self) -> str:
         is_known = self.completed is not None
         text = self.f
-        if self.value is not None or (is_known and self.f in ("read", "get", "write")):
+        if self.value is not None or (is_known and self.f in ("read", "get", "write", "dequeue")):
             text += f" {written(self.value)[:200]}"
         if self.key is not None:
             text += f" on {written(self.key)[:200]}"
