@@ -88,7 +88,11 @@ _ITF_FLAGS = (
     FormatFlag("step_invariant", "EXPR", "Python over `before` and `after`, for every step.", True),
 )
 _JEPSEN_FLAGS = (
-    FormatFlag("model", "NAME", "cas-register|multi-register|kv|mutex|set|queue|counter|file.py."),
+    FormatFlag(
+        "model",
+        "NAME",
+        "cas-register, multi-register, kv, mutex, set, queue, counter, or file.py:step.",
+    ),
     FormatFlag("initial", "VALUE", "the model's first state, in JSON or EDN."),
     FormatFlag("independent", None, "whether each value is [key value]."),
 )

@@ -233,6 +233,15 @@ def test_with_nothing_between_its_dequeues_a_drain_is_one_step():
     assert step((1, 2), ("drain", (1,))) == step((1, 2), ("drain", (2, 1))) == ()
 
 
+def test_a_dequeue_may_wait_for_an_unknown_enqueue_that_begins_later(tmp_path):
+    entries = [(0, "invoke", *DEQUEUE), (1, "invoke", *DEQUEUE), (1, "ok", *DEQUEUE)]
+    entries += [(1, "invoke", *ONE), (1, "ok", *ONE), (1, "invoke", *DEQUEUE)]
+    entries += [(1, "ok", "dequeue", 1), (1, "invoke", *TWO), (1, "info", *TWO)]
+    for result, verdict in (2, "holds"), (3, "violated"):
+        path = write(tmp_path, as_edn([*entries, (0, "ok", "dequeue", result)]))
+        assert verify(path, initial=[]).verdict == verdict
+
+
 def test_two_drains_may_share_the_elements(tmp_path):
     def drained(first, second):
         entries = [(0, kind, "enqueue", x) for x in (1, 2, 3) for kind in ("invoke", "ok")]

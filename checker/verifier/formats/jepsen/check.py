@@ -124,14 +124,14 @@ class HistoryCheck:
             failed_on.setdefault(frozen(op.key), []).append(op)
         for group in model.split(live):
             try:
-                outcome = self._searcher(group, self._initial).run()
+                outcome = self._searcher(group, self._initial).dead_end()
             except Exhausted as stop:
                 message = f"The search gave up at {stop.op}, after {self._budget.reason}."
                 line, entry = stop.op.end_line, stop.op.completed
                 doubt = Finding(RULE, Verdict.INCONCLUSIVE, file, line, message, entry=entry)
                 found.append(_KeyFinding(doubt, None, group))
                 continue
-            if outcome.impossible:
+            if outcome:
                 suspects = failed_on.get(frozen(group[0].key), [])
                 is_explained = len(found) < _MOST_EXPLAINED
                 cause = failed_write(model, outcome, group, suspects) if is_explained else None
@@ -167,7 +167,7 @@ class HistoryCheck:
         """Return a sentence that names an initial value from which the operations may be valid."""
         for other in islice(self._model.other_initials(operations), _MOST_INITIALS):
             try:
-                if self._searcher(operations, other).run().impossible:
+                if self._searcher(operations, other).dead_end():
                     continue
                 verb = "is"
             except Exhausted:

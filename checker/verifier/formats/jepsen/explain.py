@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from checker.runs.results import Verdict
 from checker.verifier.formats.jepsen.models import SequentialModel, UnsupportedOperation
 from checker.verifier.formats.jepsen.reader import History
-from checker.verifier.formats.jepsen.search import Linearization
+from checker.verifier.formats.jepsen.search import DeadEnd
 from checker.verifier.formats.jepsen.space import replay
 from checker.verifier.formats.jepsen.values import Operation
 from checker.verifier.result import Bar, Excerpt, ExcerptLine, Finding, Link
@@ -17,13 +17,13 @@ _PREFIX, _OVERLAPPING, _STATES = 8, 24, 4  # the most that are shown
 
 def failed_write(
     model: SequentialModel,
-    outcome: Linearization,
+    outcome: DeadEnd,
     operations: list[Operation],
     failed: list[Operation],
 ) -> Operation | None:
     """Return the last failed write whose value the impossible operation saw, if no other fits."""
     culprit = outcome.impossible
-    assert culprit and culprit.completed is not None
+    assert culprit.completed is not None
     end, read = culprit.completed, model.call(culprit) or ()
 
     def seen_of(op: Operation) -> set[Hashable]:
@@ -43,13 +43,12 @@ def failed_write(
 def failure(
     history: History,
     model: SequentialModel,
-    outcome: Linearization,
+    outcome: DeadEnd,
     operations: list[Operation],
     failed: Operation | None,
 ) -> Finding:
     """Return the finding for a history that is not linearizable."""
     op = outcome.impossible
-    assert op
     states = [model.show(each)[:200] for each in outcome.states[:_STATES]]
     more = " or another" if len(outcome.states) > _STATES else ""
     others = _overlapping(op, operations)
@@ -96,13 +95,12 @@ def _overlapping(op: Operation, operations: list[Operation]) -> list[Operation]:
 def excerpt(
     file: str,
     model: SequentialModel,
-    outcome: Linearization,
+    outcome: DeadEnd,
     operations: list[Operation],
     failed: Operation | None,
 ) -> Excerpt:
     """Return the impossible operation, those that overlap it, and the end of the valid order."""
     culprit = outcome.impossible
-    assert culprit
     overlapping = [each for each in _overlapping(culprit, operations) if model.call(each)]
     shown = dict.fromkeys([*outcome.order[-_PREFIX:], *overlapping[-_OVERLAPPING:], culprit])
     if failed:

@@ -133,7 +133,7 @@ class QueueSpace(SearchSpace):
             return [call for call, each in wanted.items() if self._source(inside, each) == last]
         calls = [self.calls[goal]]
         for call, element in wanted.items():
-            ways = list(self._ways_to_take(inside, call, element, pending))
+            ways = list(self._ways_to_take(inside, call, element, pending, now))
             if ways and element not in self._repeated:
                 return ways  # Nothing competes for the element, and it can only be in the way.
             calls += ways
@@ -145,7 +145,7 @@ class QueueSpace(SearchSpace):
         return calls
 
     def _ways_to_take(
-        self, inside: int, call: ModelCall, element: Hashable, pending: list[ModelCall]
+        self, inside: int, call: ModelCall, element: Hashable, pending: list[ModelCall], now: int
     ) -> Iterator[ModelCall]:
         """Yield a dequeue or a drain if it can go on now, or else the enqueues that let it."""
         is_possible = not inside if element is None else self._source(inside, element) is not None
@@ -153,7 +153,8 @@ class QueueSpace(SearchSpace):
             yield call
             return
         open_ = (x for f, x in pending if f == "enqueue" and self._enqueues[x].element == element)
-        for number in (*open_, *self._unknown.get(element, ())):
+        unknown = (x for x in self._unknown.get(element, ()) if self._enqueues[x].invoked < now)
+        for number in (*open_, *unknown):
             if self._source(inside | 1 << number, element) == number:
                 yield "enqueue", number
 

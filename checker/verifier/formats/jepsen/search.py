@@ -34,10 +34,10 @@ class Exhausted(Exception):
         self.op = op
 
 
-class Linearization(NamedTuple):
-    """The longest valid order that a search found, and the operation that ends it, if any."""
+class DeadEnd(NamedTuple):
+    """The longest valid order that a search found, and the operation that ends it."""
 
-    impossible: Operation | None  # the first whose completion no order allows
+    impossible: Operation  # the first whose completion no order allows
     order: list[Operation]  # a valid one, of all that completed before that
     states: list[Hashable]  # that the model could be in there
     start: Hashable
@@ -63,17 +63,19 @@ class LinearizationSearch:
         self._moments = sorted(moments, key=lambda moment: moment[:2])
         self._is_narrowed = False
 
-    def run(self) -> Linearization:
+    def dead_end(self) -> DeadEnd | None:
+        """Return the longest valid order and what ends it, or None if all operations have one."""
         space, width = self._space, 2
         impossible, configs = self._sweep(width)
         while impossible and self._is_narrowed and not space.rules_out(impossible):
             width *= _WIDENING
             impossible, configs = self._sweep(width)
-        outcome = self._outcome(impossible, configs)
-        if space.is_reduced and not impossible:  # so that a pass rests on the model itself
-            for op, _ in replay(space.model, outcome.start, outcome.steps):
+        if impossible:
+            return self._describe(impossible, configs)
+        if space.is_reduced:  # A pass rests on the model itself, and not on the reduction.
+            for op, _ in replay(space.model, space.model_start, self._steps(configs)):
                 self._pay(0, op)
-        return outcome
+        return None
 
     def _sweep(self, width: int) -> tuple[Operation | None, list[Configuration]]:
         """Return the first completion that fails, if any, and the configurations before it."""
@@ -112,7 +114,7 @@ class LinearizationSearch:
         reads = [(bit, call, x) for bit, call, x in moves if self._only_reads[call]]
         writes = [(bit, call, x) for bit, call, x in moves if not self._only_reads[call]]
         seen: dict[tuple[int, int], list[int]] = {}
-        found = work = 0
+        known, unknown, found, work = writes, masks, 0, 0
         tiers: dict[int, deque[Configuration]] = {}  # by the number of unknown operations used
         for state, done, used, trail in configs:
             tiers.setdefault(used.bit_count(), deque()).append((state, done, used, trail))
@@ -138,14 +140,15 @@ class LinearizationSearch:
                     found += 1
                     yield state, done ^ goal, used, trail
                     continue
-                known, unknown = (
-                    self._choices(state, done, op, moves, masks) if is_reduced else (writes, masks)
-                )
+                if is_reduced:
+                    known, unknown = self._choices(state, done, op, moves, masks)
                 for bit, call, write in known:
                     if not done & bit:
                         for after in table[call] if call in table else self._step(state, call):
-                            ends = not (is_reduced and self._is_midway(after, call))
-                            queue.append((after, done | bit * ends, used, (write, after, trail)))
+                            if is_reduced and self._is_midway(after, call):
+                                queue.append((after, done, used, (write, after, trail)))
+                            else:
+                                queue.append((after, done | bit, used, (write, after, trail)))
                 for call, mask in unknown.items():
                     if free := mask & ~used:  # of equal ones, always the first
                         for after in table[call] if call in table else self._step(state, call):
@@ -199,21 +202,25 @@ class LinearizationSearch:
             self._numbers[state] = len(self._states)
             self._states.append(state)
             self._tables.append({})
-            if weight := self._space.weight(state):
+            if self._space.is_reduced and (weight := self._space.weight(state)):
                 self._spend(weight)  # The next payment stops the search, if this was too much.
         return self._numbers[state]
 
-    def _outcome(self, impossible: Operation | None, configs: list[Configuration]) -> Linearization:
-        space, path = self._space, []
+    def _steps(self, configs: list[Configuration]) -> list[Step]:
+        """Return the model's steps to the configuration in which the most has taken effect."""
+        path = []
         _, trail = max(((x.bit_count(), trail) for _, x, _, trail in configs), key=itemgetter(0))
         while trail:
             op, state, trail = trail
             path.append(Step(op, None, self._states[state]))
-        steps = space.model_steps(path[::-1])
+        return self._space.model_steps(path[::-1])
+
+    def _describe(self, impossible: Operation, configs: list[Configuration]) -> DeadEnd:
+        space, steps = self._space, self._steps(configs)
         # An operation of several steps has the place of its last.
         order = dict.fromkeys(step.op for step in reversed(steps) if step.op is not impossible)
         states = dict.fromkeys(space.model_state(self._states[x]) for x, *_ in configs)
-        return Linearization(impossible, [*order][::-1], [*states], space.model_start, steps)
+        return DeadEnd(impossible, [*order][::-1], [*states], space.model_start, steps)
 
 
 def _urgency(op: Operation) -> int:

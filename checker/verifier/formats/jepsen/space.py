@@ -49,7 +49,8 @@ class SearchSpace:
         `goal` is the operation that is completing, and `pending` are the calls of the open
         operations that have yet to take effect, the goal's among them. A call may be left out only
         if every order that starts with it can be rearranged to start with one that is returned.
-        The search takes reads as soon as it can, and skips a call that no operation is left for.
+        The search takes reads as soon as it can. It skips a call that no operation is left for,
+        so such a call cannot stand in for those that are left out.
         """
         raise NotImplementedError
 
