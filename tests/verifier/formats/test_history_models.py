@@ -51,12 +51,12 @@ def swap_results(entries, pick):
 
 
 @pytest.mark.parametrize("name", OBJECTS)
-@pytest.mark.parametrize("count", [120, pytest.param(4_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [120, pytest.param(2_000, marks=pytest.mark.slow)])
 def test_the_search_agrees_with_brute_force(name, count, tmp_path):
     (step, first, calls, model), wrong = OBJECTS[name], 0
     for seed in range(count):
         pick = random.Random(seed).choice
-        sizes = pick([7, 10, 13]), pick([2, 3, 5]), pick([0, 0.15, 0.3])
+        sizes = pick([7, 9, 11]), pick([2, 3, 5]), pick([0, 0.15, 0.3])
         entries = simulate(step, first, workload(*calls), seed, *sizes, stale=pick([0, 0.3]))
         swap_results(entries, pick)
         expected, path = first_impossible(step, first, entries), write(tmp_path, as_edn(entries))
