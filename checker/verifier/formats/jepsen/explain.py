@@ -6,7 +6,8 @@ from collections.abc import Hashable
 from checker.runs.results import Verdict
 from checker.verifier.formats.jepsen.models import SequentialModel, UnsupportedOperation
 from checker.verifier.formats.jepsen.reader import History
-from checker.verifier.formats.jepsen.search import Linearization
+from checker.verifier.formats.jepsen.search import DeadEnd
+from checker.verifier.formats.jepsen.space import replay
 from checker.verifier.formats.jepsen.values import Operation
 from checker.verifier.result import Bar, Excerpt, ExcerptLine, Finding, Link
 
@@ -16,13 +17,13 @@ _PREFIX, _OVERLAPPING, _STATES = 8, 24, 4  # the most that are shown
 
 def failed_write(
     model: SequentialModel,
-    outcome: Linearization,
+    outcome: DeadEnd,
     operations: list[Operation],
     failed: list[Operation],
 ) -> Operation | None:
     """Return the last failed write whose value the impossible operation saw, if no other fits."""
     culprit = outcome.impossible
-    assert culprit and culprit.completed is not None
+    assert culprit.completed is not None
     end, read = culprit.completed, model.call(culprit) or ()
 
     def seen_of(op: Operation) -> set[Hashable]:
@@ -42,13 +43,12 @@ def failed_write(
 def failure(
     history: History,
     model: SequentialModel,
-    outcome: Linearization,
+    outcome: DeadEnd,
     operations: list[Operation],
     failed: Operation | None,
 ) -> Finding:
     """Return the finding for a history that is not linearizable."""
     op = outcome.impossible
-    assert op
     states = [model.show(each)[:200] for each in outcome.states[:_STATES]]
     more = " or another" if len(outcome.states) > _STATES else ""
     others = _overlapping(op, operations)
@@ -58,6 +58,7 @@ def failure(
         f"It overlaps {len(others):,} others, and no order of those allows it."
         if others
         else f"It overlaps no other operation{' that may have taken effect' if failed else ''}.",
+        *model.discrepancies(op, operations, outcome.start),
     ]
     if failed:
         details.append(
@@ -94,21 +95,18 @@ def _overlapping(op: Operation, operations: list[Operation]) -> list[Operation]:
 def excerpt(
     file: str,
     model: SequentialModel,
-    start: Hashable,
-    outcome: Linearization,
+    outcome: DeadEnd,
     operations: list[Operation],
     failed: Operation | None,
 ) -> Excerpt:
     """Return the impossible operation, those that overlap it, and the end of the valid order."""
-    culprit, state, places = outcome.impossible, start, {}
-    assert culprit
-    for number, op in enumerate(outcome.order, 1):
-        state = model.step(state, model.call(op) or ())
-        places[op] = number, state
+    culprit = outcome.impossible
     overlapping = [each for each in _overlapping(culprit, operations) if model.call(each)]
     shown = dict.fromkeys([*outcome.order[-_PREFIX:], *overlapping[-_OVERLAPPING:], culprit])
     if failed:
         shown[failed] = None
+    states = {op: state for op, state in replay(model, outcome.start, outcome.steps) if op in shown}
+    places = {op: (at, states[op]) for at, op in enumerate(outcome.order, 1) if op in shown}
     moments = [(op.invoked, False, op) for op in shown]
     moments += [(op.completed, True, op) for op in shown if op.completed is not None]
     moments += [(op.failed, True, op) for op in shown if op.failed is not None]
