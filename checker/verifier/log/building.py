@@ -17,7 +17,7 @@ MAX_LINE, MAX_DEPTH = 1 << 20, 64
 NOT_UTF8 = "The file is not UTF-8. Save it as UTF-8."
 _LINES_PER_TICK = 1 << 14
 _STRUCTURE = re.compile(rb'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])')
-_BRACE, _BRACKET = ord("{"), ord("[")
+_BRACE, _BRACKET, _SPACE, _FIRST_OF_MARK = ord("{"), ord("["), ord(" "), codecs.BOM_UTF8[0]
 Name = str | int
 Tick = Callable[[Location], None]  # is told how far reading has come, and may raise Stopped
 
@@ -50,7 +50,8 @@ class NumberedLines:
         read = partial(self._source.stream.readline, MAX_LINE + 3)
         try:
             for number, text in enumerate(iter(read, b""), 1):
-                is_usual = text[0] == _BRACE and len(text) <= MAX_LINE
+                # Most lines need no vetting, and these tests are quicker than it is.
+                is_usual = _SPACE < text[0] < _FIRST_OF_MARK and len(text) <= MAX_LINE
                 if not is_usual or _BRACKET in text or text.count(_BRACE) > MAX_DEPTH:
                     text = vetted(text, file, number)
                 if text:

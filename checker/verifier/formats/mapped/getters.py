@@ -13,6 +13,7 @@ from checker.verifier.log.line import ABSENT, Line, find, nearest_path
 from checker.verifier.log.log_map import Declared, Selector, globs_of
 
 Getter = Callable[[Line], Any]  # returns ABSENT if the line does not have the value
+_PLAIN = {str, int, bool, type(None)}
 
 
 def blamed(error: SpecError, line: Location, rule: Location | None) -> SpecError:
@@ -33,7 +34,9 @@ def call(function: Callable[[Line], Any], line: Line, where: Location | None) ->
 
 def as_json(value: object) -> Any:
     """Return what a function of the mapping returned, as a trace would have it."""
-    if type(value) in (str, int):
+    if type(value) in _PLAIN:
+        return value
+    if type(value) is dict and _PLAIN.issuperset(map(type, value.values())):
         return value
     return value.isoformat() if isinstance(value, datetime) else written(value)
 
@@ -52,18 +55,23 @@ class Paths:
             return self._path(source, line)
         if callable(value):
             return lambda line: as_json(call(value, line, where))
-        members = [(x, self.getter(Declared(key, where), line)) for x, key in value.items() if key]
+        keys = {name: Declared(key, where) for name, key in value.items() if key}
+        possible = (
+            x for x, key in keys.items() if callable(key.value) or self.is_possible(key, line)
+        )
+        members = [(name, self.getter(keys[name], line)) for name in possible]
         return lambda line: {x: got for x, get in members if (got := get(line)) is not ABSENT}
 
-    def has(self, source: Declared, line: Line) -> bool:
-        """Return whether a path is a key at the top of a line."""
+    def is_possible(self, source: Declared, line: Line) -> bool:
+        """Return whether a path may lead somewhere in a line with the same keys at the top."""
         self._tried.setdefault(source, line)
-        if is_found := source.value in line.data:
+        if source.value in line.data:
             self._found.add(source)
-        return is_found
+        return any(f"{source.value}.".startswith(f"{key}.") for key in line.data)
 
     def _path(self, source: Declared, line: Line) -> Getter:
-        path, steps, is_found = source.value, source.value.split("."), self.has(source, line)
+        path, steps, is_found = source.value, source.value.split("."), False
+        self._tried.setdefault(source, line)
 
         def get(line: Line) -> Any:
             nonlocal is_found

@@ -36,7 +36,8 @@ class Plan:
     source: EventSource
     first: Line
     direct: list[tuple[str, str]] = field(default_factory=list)  # each key, and the line's name
-    computed: list[tuple[str, Getter]] = field(default_factory=list)
+    # Each other key, with the steps of its path if the first line has that path, and its getter.
+    computed: list[tuple[str, list[str], Getter]] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)  # all that these read
     shapes: dict[tuple[Any, ...], LineShape] = field(default_factory=dict)  # of its events
     skips: int = 0  # the lines that gave no event
@@ -44,10 +45,17 @@ class Plan:
 
     def keys(self, line: Line) -> dict[str, Any]:
         """Return the keys of the trace format that a line has."""
-        data = line.data
-        keys = {key: data[name] for key, name in self.direct}
-        for key, get in self.computed:
-            if (value := get(line)) is not ABSENT:
+        data, keys = line.data, {}
+        for key, name in self.direct:
+            keys[key] = data[name]
+        for key, steps, get in self.computed:
+            value: Any = data
+            try:  # This is only quicker than `get`.
+                for step in steps:
+                    value = value[step]
+            except (KeyError, TypeError):
+                value = data
+            if value is not data or (value := get(line)) is not ABSENT:
                 keys[key] = value
         return keys
 
@@ -141,12 +149,13 @@ class Planner:
             plan.paths += paths_in(source)
             if key == "event":
                 continue
-            if not isinstance(source.value, str):
-                plan.computed.append((key, paths.getter(source, line)))
-            elif paths.has(source, line):
-                plan.direct.append((key, source.value))
-            elif _may_have(line, source.value):
-                plan.computed.append((key, paths.getter(source, line)))
+            if not isinstance(path := source.value, str):
+                plan.computed.append((key, [], paths.getter(source, line)))
+            elif paths.is_possible(source, line) and path in line.data:
+                plan.direct.append((key, path))
+            elif paths.is_possible(source, line):
+                get = paths.getter(source, line)
+                plan.computed.append((key, [] if get(line) is ABSENT else path.split("."), get))
         return plan
 
     def _event_of(self, rule: MapRule | None, name: str | None, line: Line) -> str | None:
@@ -202,8 +211,3 @@ class Planner:
 
 def _is_read(source: Declared | None) -> bool:
     return source is not None and source.value is not None
-
-
-def _may_have(line: Line, path: str) -> bool:
-    """Return whether a path may lead somewhere in a line with the same keys at the top."""
-    return any(path.startswith(f"{key}.") for key in line.data)

@@ -41,11 +41,12 @@ class MappedReader:
 
     def read(self, lines: Iterable[Line]) -> None:
         trace, plan_of = self._trace, self._planner.plan
-        planned = ((plan_of(line), line) for line in lines)
-        for plan, line in sorted(planned, key=self._past) if self._is_by_clocks else planned:
+        append, event_of = self._builder.append, self._event
+        for line in sorted(lines, key=self._past) if self._is_by_clocks else lines:
+            plan = plan_of(line)
             try:
                 if plan.event is not None:
-                    self._builder.append(self._event(plan, plan.event, plan.keys(line), line))
+                    append(event_of(plan, plan.event, plan.keys(line), line))
                 elif plan.rule is None:
                     add_header(trace, line.data, line.location)
                 else:
@@ -64,9 +65,9 @@ class MappedReader:
             trace.omissions += first_few(list(order_by_clocks(trace, self._clocks, self._lasts)))
         trace.is_numbered |= trace.is_complete
 
-    def _past(self, planned: tuple[Plan, Line]) -> int:
+    def _past(self, line: Line) -> int:
         """Return the sum of a line's clock, so that a generator meets lines in a causal order."""
-        clock = self._placing(*planned).get("clock")
+        clock = self._placing(self._planner.plan(line), line).get("clock")
         return sum(x for x in clock.values() if type(x) is int) if type(clock) is dict else 0
 
     def _placing(self, plan: Plan, line: Line) -> dict[str, Any]:

@@ -56,9 +56,7 @@ def _json_in(text: str) -> Data | None:
     """Return the one JSON object in a line, with any text before or after it."""
     if not (found := JSON_START.search(text)):
         return None
-    with contextlib.suppress(msgspec.DecodeError):
-        return _decode(text[found.start() :])
-    with contextlib.suppress(ValueError, RecursionError):
+    with contextlib.suppress(ValueError, RecursionError, msgspec.DecodeError):
         end = json.JSONDecoder().raw_decode(text, found.start())[1]
         if not JSON_START.search(text, end):
             return _decode(text[found.start() : end])
@@ -74,8 +72,8 @@ def json_lines(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterato
             trace.omissions.append(truncated(source.name, documents.truncated_at))
         return
     for number, text in _texts(source, lines, trace):
-        try:
-            data: Data | None = _decode(text) if text[0] == "{" else _json_in(text)
+        try:  # In most lines, the object goes from the first brace to the end.
+            data: Data | None = _decode(text[text.find("{") :])
         except msgspec.DecodeError:
             data = _json_in(text)
         if data is None and "{" in text and not text.endswith("\n"):
