@@ -16,6 +16,8 @@ from checker.verifier.rules.registry import RULES
 
 # The keys that are kept in `Event.extra`.
 EXTRA_KEYS = set(STEP_KEYS).union(*(keys for x in RULES.values() for keys in x.keys.values()))
+PLACING_KEYS = ("node", "seq", "order", "time", "clock", "lamport")  # whose a line is, and when
+LINE_KEYS = (*PLACING_KEYS, "event", "fields", "id", "to", "from", "message", *sorted(EXTRA_KEYS))
 _TYPE_NAMES = {str: "text", int: "a whole number", dict: "an object", list: "a list of names"}
 
 

@@ -43,6 +43,10 @@ def table(lines, delimiter=","):
     return text.getvalue()
 
 
+def spreadsheet(lines):
+    return "sep=;\nRun 7;;\n" + table(lines, ";").replace("node;seq", "Node;SEQ")
+
+
 def docker(text):
     return {"log": text, "stream": "stdout", "time": "2026-01-01T10:00:00Z"}
 
@@ -84,6 +88,8 @@ SHAPES = {  # how the log is written, its flags, and how many lines it has befor
     "logfmt": (each(logfmt), {"format": "logfmt"}, 0),
     "csv": (table, {"format": "csv"}, 1),
     "semicolons": (lambda x: table(x, ";"), {"skip": "^$"}, 1),
+    "spreadsheet": (spreadsheet, {"format": "csv", "skip": "^Run"}, 3),
+    "colors": (each(lambda x: "\x1b[36m" + logfmt(x).replace("=", "\x1b[0m=")), {"skip": "^$"}, 0),
     "tabs": (lambda x: table(x, "\t"), {"format": "csv"}, 1),
     "regex": (each(prose), {"regex": PROSE}, 0),
 }  # fmt: skip
@@ -140,6 +146,7 @@ def test_a_line_that_docker_split_is_joined(tmp_path):
         ('x {"a": {"node": "station 0", "event": "ask"}, "b\n', "json", 1, "No key was found"),
         ('node="station 0 event=ask\n', "logfmt", 1, "No key was found"),
         ("node,event\nstation 0,ask,3\n", "csv", 2, "has 3 cells, but the header has 2"),
+        ("node=0 event=ask\rnode=1 event=ask\r", "logfmt", 1, "carriage return alone"),
         ("node,event,node\n", "csv", 1, "the column node twice"),
         ('node,event\n"station 0,ask\n', "csv", 2, "not CSV"),
         ("node=0 event=ask seq=first\n", "logfmt", 1, "at seq"),

@@ -12,8 +12,9 @@ from checker.verifier.conform.binding import bind_spec
 from checker.verifier.formats.handler import FormatHandler
 from checker.verifier.formats.mapped.getters import blamed, call
 from checker.verifier.formats.mapped.lines import LINE_FORMATS, read_lines
-from checker.verifier.formats.mapped.plans import KEYS, Planner
+from checker.verifier.formats.mapped.plans import Planner
 from checker.verifier.formats.mapped.reader import MappedReader
+from checker.verifier.formats.reading import LINE_KEYS
 from checker.verifier.log.events import Trace
 from checker.verifier.log.line import Line
 from checker.verifier.log.log_map import Declared, LogMap, MapRule
@@ -123,7 +124,7 @@ def _renamed(pairs: Mapping[str, str]) -> dict[str, Declared]:
     keys: dict[str, Declared] = {}
     for path, target in pairs.items():
         key, dot, member = target.partition(".")
-        if key not in (known := _OBJECTS if dot else (*KEYS, "before")):
+        if key not in (known := _OBJECTS if dot else (*LINE_KEYS, "before")):
             raise SpecError(f"--rename cannot make the key {target}.{suggest_or_list(key, known)}")
         old = keys[key].value if key in keys else {} if dot else None
         if old is not None and not (dot and isinstance(old, dict) and member not in old):

@@ -13,17 +13,15 @@ from checker.verifier.formats.mapped.getters import (
     paths_in,
     picks,
 )
-from checker.verifier.formats.reading import EXTRA_KEYS
+from checker.verifier.formats.reading import LINE_KEYS, PLACING_KEYS
 from checker.verifier.log.events import EventSource, LineShape, brief
 from checker.verifier.log.line import ABSENT, Line
 from checker.verifier.log.log_map import HOW_TO_BEGIN, Declared, MapRule, globs_of
 from checker.verifier.log.unread import MESSAGE_KEYS
 
-PLACING_KEYS = ("node", "seq", "order", "time", "clock", "lamport")
 _OF_MESSAGES = {key for keys in MESSAGE_KEYS.values() for key in keys}
-KEYS = (*PLACING_KEYS, "event", "fields", *sorted(_OF_MESSAGES | EXTRA_KEYS))
 _STATES = ("fields", "before")
-_DEFAULTS = {key: Declared(key) for key in KEYS}
+_DEFAULTS = {key: Declared(key) for key in LINE_KEYS}
 _LONGEST_QUOTE = 60
 
 

@@ -11,8 +11,8 @@ import msgspec
 from checker.language.errors import SpecError, suggest_or_list
 from checker.verifier.builder import first_few
 from checker.verifier.formats.mapped.getters import as_json, blamed, call, describe, picks
-from checker.verifier.formats.mapped.plans import PLACING_KEYS, Plan, Planner
-from checker.verifier.formats.reading import EXTRA_KEYS, add_header
+from checker.verifier.formats.mapped.plans import Plan, Planner
+from checker.verifier.formats.reading import EXTRA_KEYS, PLACING_KEYS, add_header
 from checker.verifier.log.building import ScalarKeys, TraceBuilder, why_invalid
 from checker.verifier.log.clock_order import Clock, order_by_clocks
 from checker.verifier.log.events import Event, LineShape, Trace, brief

@@ -15,6 +15,7 @@ from checker.language.errors import Location, SpecError
 from checker.verifier.builder import truncated
 from checker.verifier.formats.documents import Documents
 from checker.verifier.formats.program_logs import DOCKER, JSON_START, LOGFMT_PAIR
+from checker.verifier.formats.reading import LINE_KEYS
 from checker.verifier.log.building import NOT_UTF8, NumberedLines, vetted
 from checker.verifier.log.events import Trace
 from checker.verifier.log.sources import InputFile, last_line
@@ -25,6 +26,7 @@ Reader = Callable[[InputFile, NumberedLines, Trace], Iterable[Record]]
 _OBJECTS = ("message", "fields", "clock")  # a flat key such as `fields.term` goes inside these
 _DOCUMENTS = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\]]|\{(?:.*,)?[ \t\r]*\n\s*")')
 _LITERAL = re.compile(r"[-\d\[{]|(?:true|false|null)$")
+_COLOR = re.compile(r"\x1b\[[\d;]*m")
 _RECEIVED = re.compile(r"\b(?:receiv|recv|rcv|got\b)", re.I)
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -32,6 +34,9 @@ _decode = msgspec.json.Decoder(dict[str, Any]).decode
 def _texts(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterator[tuple[int, str]]:
     """Yield each line as text, from inside Docker's envelope if the file has one."""
     is_wrapped, pieces, number = DOCKER.match(source.start), list[str](), 0
+    if b"\n" not in source.head and b"\r" in source.head.strip():
+        message = "Its lines end in a carriage return alone. Save it with newlines."
+        raise SpecError(message, Location(source.name, 1))
     for number, raw in lines:
         try:
             text = raw.decode()
@@ -41,12 +46,12 @@ def _texts(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterator[tu
             trace.omissions.append(truncated(source.name, number, "The last line is truncated"))
             return
         if not is_wrapped or type(inner := (_json_in(text) or {}).get("log")) is not str:
-            yield number, text
+            yield number, _COLOR.sub("", text) if "\x1b" in text else text
             continue
         pieces.append(inner)  # Docker splits a long line, and only the last piece ends it.
         if inner.endswith("\n"):
             if whole := vetted("".join(pieces).encode(), source.name, number):
-                yield number, whole.decode()
+                yield number, _COLOR.sub("", whole.decode())
             pieces.clear()
     if pieces:
         yield number, vetted("".join(pieces).encode(), source.name, number).decode()
@@ -126,21 +131,24 @@ def plain_lines(source: InputFile, lines: NumberedLines, trace: Trace) -> Iterat
 
 def csv_lines(source: InputFile, _: NumberedLines, trace: Trace) -> Iterator[Record]:
     """Yield each row under the names in the first. An empty cell is a key that the row lacks."""
-    text, number, header = source.text(), 1, list[str]()
-    first = text.lstrip().partition("\n")[0]
-    delimiter = max(",;\t", key=first.count)
+    text, number, header, names = source.text(), 1, list[str](), list[str]()
+    first = re.search(r"^.*?[,;\t].*", text, re.M)
+    delimiter = max(",;\t", key=first[0].count) if first else ","
     rows = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
     is_cut = source.is_truncated
     try:
         for row in rows:
             where, number = Location(source.name, number), rows.line_num + 1
             cells = [cell.strip() for cell in row]
-            if not any(cells) or cells == header:  # Files that were joined repeat their header.
+            # Files that were joined repeat their header, and a spreadsheet names its delimiter.
+            if not any(cells) or cells in (header, ["sep=", ""]):
                 continue
-            if not header:
-                header = _expect_distinct(cells, where)
+            if not header and first and sum(map(bool, cells)) == 1:  # a title
+                yield where.line or 1, delimiter.join(row), {}
+            elif not header:
+                header, names = cells, _column_names(cells, where)
             elif len(cells) == len(header):
-                filled = (pair for pair in zip(header, cells, strict=True) if pair[1])
+                filled = (pair for pair in zip(names, cells, strict=True) if pair[1])
                 yield where.line or 1, delimiter.join(row), from_texts(filled)
             elif len(cells) < len(header) and rows.line_num > text.count("\n"):
                 is_cut = True
@@ -153,10 +161,12 @@ def csv_lines(source: InputFile, _: NumberedLines, trace: Trace) -> Iterator[Rec
         trace.omissions.append(truncated(source.name, last_line(text)))
 
 
-def _expect_distinct(header: list[str], where: Location) -> list[str]:
-    for name in (name for name, count in Counter(filter(None, header)).items() if count > 1):
+def _column_names(header: list[str], where: Location) -> list[str]:
+    """Return the keys of a header. One of the trace format counts in any letter case."""
+    names = [name.lower() if name.lower() in LINE_KEYS else name for name in header]
+    for name in (name for name, count in Counter(filter(None, names)).items() if count > 1):
         raise SpecError(f"The header has the column {name} twice.", where)
-    return header
+    return names
 
 
 def from_texts(pairs: Iterable[tuple[str, str]]) -> Data:
