@@ -99,7 +99,8 @@ _JEPSEN_FLAGS = (
     FormatFlag(
         "model",
         "NAME",
-        "cas-register, multi-register, kv, mutex, set, queue, counter, or file.py:step.",
+        "cas-register, multi-register, kv, mutex, set, queue, unordered-queue, counter, "
+        "or file.py:step.",
     ),
     FormatFlag("initial", "VALUE", "the model's first state, in JSON or EDN."),
     FormatFlag("independent", None, "whether each value is [key value]."),

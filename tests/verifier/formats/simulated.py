@@ -21,6 +21,12 @@ def queue(state, f, value, process):
     return [((), list(state))] if f == "drain" else [(state[1:], state[0] if state else None)]
 
 
+def unordered_queue(state, f, value, process):
+    if f != "dequeue" or not state:
+        return [(tuple(sorted(after)), result) for after, result in queue(state, f, value, process)]
+    return [(state[:at] + state[at + 1 :], each) for at, each in enumerate(state)]
+
+
 def bag(state, f, value, process):
     if f == "put":
         return [(state | {value}, value)]

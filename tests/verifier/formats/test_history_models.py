@@ -23,6 +23,12 @@ OBJECTS = {  # the rules, the first state, the operations, and the built-in mode
     "queue": (simulated.queue, (), [NEW, DEQUEUE], "queue"),
     "drained": (simulated.queue, (-1, -2), [NEW, NEW, NEW, DEQUEUE, DRAIN], "queue"),
     "repeats": (simulated.queue, (1,), [ONE, ONE, TWO, NEW, DEQUEUE, DEQUEUE, DRAIN], "queue"),
+    "unordered": (
+        simulated.unordered_queue,
+        (1,),
+        [ONE, TWO, NEW, DEQUEUE, DEQUEUE, DRAIN],
+        "unordered-queue",
+    ),
     "bag": (simulated.bag, frozenset(), [("put", ...), ("put", 1), ("take", None)], None),
     "lossy": (simulated.lossy_register, 0, [("write", ...), READ], None),
     "lock": (
@@ -207,7 +213,7 @@ def test_a_mistake_in_a_model_is_an_error_at_its_line(source, words, judge, tmp_
         ("counter", "increment | 3; decrement | 1; read | nil | {}", 2, 4),
         ("counter", "add | 2; add | 2 | :timeout | info; read | nil | {}", 4, 3),
         ("counter", "add | [1 5]; add | [2 6] | [2 nil]; read | [2 nil] | [2 {}]", 6, 11),
-        ("queue", "enqueue | 1; enqueue | 2; dequeue | nil | {}", 1, 2),
+        ("queue", "enqueue | 1; enqueue | 2; dequeue | nil | {}", 1, 3),
         ("queue", "enqueue | 1; dequeue | nil | 1; dequeue | nil | {}", "nil", 1),
         ("queue", "enqueue | 1; dequeue | nil | {}", ":exhausted | fail", "nil"),
         ("queue", "enqueue | :a; enqueue | :b; drain | nil | {}", "[:a :b]", "[:a]"),
@@ -225,6 +231,18 @@ def test_a_built_in_model_is_detected_and_checked(model, script, good, bad, judg
     result = judge(script.format(good))
     assert result and result.notes[0].startswith(f"The model is {model},")
     assert judge(script.format(bad)).verdict == "violated"
+
+
+def test_a_queue_is_blamed_for_its_order_only_if_the_model_is_given(judge):
+    script = "enqueue | 1; enqueue | 2; dequeue | nil | 2"
+    result = judge(script)
+    assert result.verdict == "inconclusive"
+    assert result.reason.endswith("--model queue or --model unordered-queue.")
+    assert judge(script, model="queue").verdict == "violated"
+    assert judge(script, model="unordered-queue")
+    [found] = judge(f"{script}; drain | nil | []").findings
+    assert (found.verdict, found.line) == ("violated", 8)
+    assert judge("dequeue | nil | 7; " + script).verdict == "inconclusive"
 
 
 def test_with_nothing_between_its_dequeues_a_drain_is_one_step():
@@ -247,7 +265,7 @@ def test_two_drains_may_share_the_elements(tmp_path):
         entries = [(0, kind, "enqueue", x) for x in (1, 2, 3) for kind in ("invoke", "ok")]
         entries += [(0, "invoke", *DRAIN), (1, "invoke", *DRAIN)]
         entries += [(0, "ok", "drain", first), (1, "ok", "drain", second)]
-        return verify(write(tmp_path, as_edn(entries)))
+        return verify(write(tmp_path, as_edn(entries)), model="queue")
 
     assert drained([1, 3], [2]) and drained([3, 1], [2]).verdict == "violated"
 

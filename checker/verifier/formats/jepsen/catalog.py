@@ -4,7 +4,7 @@ from typing import Any
 
 from checker.language.errors import Location, SpecError
 from checker.verifier.formats.jepsen.commuting import CounterSpace, SetSpace
-from checker.verifier.formats.jepsen.data_types import Counter, Queue, Set
+from checker.verifier.formats.jepsen.data_types import Counter, Queue, Set, UnorderedQueue
 from checker.verifier.formats.jepsen.models import (
     KeyValue,
     MultiRegister,
@@ -12,16 +12,21 @@ from checker.verifier.formats.jepsen.models import (
     Register,
     SequentialModel,
 )
-from checker.verifier.formats.jepsen.queue_space import QueueSpace
+from checker.verifier.formats.jepsen.queue_space import QueueSpace, UnorderedQueueSpace
 from checker.verifier.formats.jepsen.space import SearchSpace
 from checker.verifier.formats.jepsen.values import Operation, is_pair
 
-MODELS = {
-    each.name: each
-    for each in (Register(), MultiRegister(), KeyValue(), Mutex(), Set(), Queue(), Counter())
-}
+_DETECTED = (Register(), MultiRegister(), KeyValue(), Mutex(), Set(), Queue(), Counter())
+MODELS = {each.name: each for each in (*_DETECTED, UnorderedQueue())}
+# For a model that is detected, one with the same operations that allows more.
+WEAKER = {"queue": MODELS["unordered-queue"]}
 GIVE_MODEL = "Give --model NAME, or your own: --model file.py:step"
-_REDUCED: dict[type, type[SearchSpace]] = {Set: SetSpace, Queue: QueueSpace, Counter: CounterSpace}
+_REDUCED: dict[type, type[SearchSpace]] = {
+    Set: SetSpace,
+    Queue: QueueSpace,
+    UnorderedQueue: UnorderedQueueSpace,
+    Counter: CounterSpace,
+}
 _READS, _COLLECTIONS = ("read", "get"), {list, dict, frozenset}
 
 
@@ -36,7 +41,7 @@ def detect(operations: list[Operation], file: str) -> SequentialModel | None:
     A bank and a log have a read too, so reads alone do not show a register, and nor do reads of
     collections that nobody writes.
     """
-    models, names = list(MODELS.values()), list[str]()
+    models, names = list(_DETECTED), list[str]()
     for op in operations:
         if op.f not in names:
             if not (models := [each for each in models if op.f in each.fs]):

@@ -63,8 +63,15 @@ class HistoryCheck:
     """The check of one history against one model."""
 
     def __init__(
-        self, history: History, model: SequentialModel, initial: Any, budget: SearchBudget
+        self,
+        history: History,
+        model: SequentialModel,
+        initial: Any,
+        budget: SearchBudget,
+        weaker: SequentialModel | None = None,
     ) -> None:
+        """`weaker` is a model that allows more, and that the history may just as well be of."""
+        self._weaker = weaker
         self._history, self._model, self._budget = history, model, budget
         self._is_initial_given = initial is not UNSET
         self._initial = initial if self._is_initial_given else model.initial
@@ -83,6 +90,8 @@ class HistoryCheck:
             raise
         if not self._is_initial_given:
             found = self._doubt_initial(found)
+        if self._weaker and _verdict(found) is Verdict.VIOLATED:
+            found = self._doubt_model(found, self._weaker, operations)
         self._describe(builder, operations, is_split)
         if independent is None and not is_split and self._differs_by_key(operations, found):
             part.unchecked[RULE] = f"the values of {file} may be [key value]. {_WHICH}"
@@ -157,11 +166,32 @@ class HistoryCheck:
             if not (doubt := self._better_initial(each.operations)):
                 break
             if each.failed and each.failed.f != "cas":  # a cas fails all the time, and shows little
-                details = (*each.finding.details, doubt)
-                found[at] = each._replace(finding=replace(each.finding, details=details))
+                found[at] = _detailed(each, doubt)
                 break
             found[at] = _doubted(each, doubt)
         return found
+
+    def _doubt_model(
+        self, found: list[_KeyFinding], weaker: SequentialModel, operations: list[Operation]
+    ) -> list[_KeyFinding]:
+        """Return the violations of the weaker model, or if it has none, make these inconclusive.
+
+        The first operation that this model forbids may be one that the weaker model allows.
+        """
+        check = HistoryCheck(self._history, weaker, self._initial, self._budget)
+        others = check._search(operations)
+        if not self._is_initial_given:
+            others = check._doubt_initial(others)
+        if _verdict(others) is Verdict.VIOLATED:
+            detail = (
+                f"This is by the model {weaker.name}, which allows more than {self._model.name}."
+            )
+            return [_detailed(each, detail) for each in others]
+        doubt = (
+            f"It {'may be' if others else 'is'} possible in another model. "
+            f"Say which is right: --model {self._model.name} or --model {weaker.name}."
+        )
+        return [_doubted(x, doubt) if x.finding.verdict is Verdict.VIOLATED else x for x in found]
 
     def _better_initial(self, operations: list[Operation]) -> str | None:
         """Return a sentence that names an initial value from which the operations may be valid."""
@@ -198,6 +228,10 @@ def _doubted(found: _KeyFinding, doubt: str) -> _KeyFinding:
     message = f"{found.finding.message} {doubt}"
     finding = replace(found.finding, verdict=Verdict.INCONCLUSIVE, message=message)
     return found._replace(finding=finding)
+
+
+def _detailed(found: _KeyFinding, detail: str) -> _KeyFinding:
+    return found._replace(finding=replace(found.finding, details=(*found.finding.details, detail)))
 
 
 def _rank(found: _KeyFinding) -> tuple[bool, int]:

@@ -150,6 +150,22 @@ class Queue(SequentialModel):
         return written(list(map(thaw, state)))
 
 
+class UnorderedQueue(Queue):
+    """A queue that may give out any of its elements. The order within a state means nothing."""
+
+    name = "unordered-queue"
+
+    def step(self, state: Any, call: ModelCall) -> States:
+        if call == ("dequeue",) and state:
+            return tuple(state[:at] + state[at + 1 :] for at in range(len(state)))
+        if call[0] == "dequeue" and call[1:] and call[1] in state:
+            at = state.index(call[1])
+            return (state[:at] + state[at + 1 :],)
+        if call[0] == "drain" and call[1:]:
+            return ((),) if collections.Counter(call[1]) == collections.Counter(state) else ()
+        return super().step(state, call)
+
+
 class Counter(SequentialModel):
     """A whole number that goes up and down. The calls are ("add", amount) and ("read", total)."""
 

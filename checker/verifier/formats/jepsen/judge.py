@@ -11,7 +11,7 @@ from checker.loader import load_function
 from checker.verifier.builder import JudgedPart, ResultBuilder
 from checker.verifier.formats.handler import FormatHandler
 from checker.verifier.formats.jepsen import edn
-from checker.verifier.formats.jepsen.catalog import GIVE_MODEL, MODELS, detect
+from checker.verifier.formats.jepsen.catalog import GIVE_MODEL, MODELS, WEAKER, detect
 from checker.verifier.formats.jepsen.check import UNSET, HistoryCheck, SearchBudget
 from checker.verifier.formats.jepsen.explain import RULE
 from checker.verifier.formats.jepsen.models import SequentialModel
@@ -56,7 +56,8 @@ class JepsenHandler(FormatHandler[History]):
             where, key = data.misplaced_value
             part.unchecked[RULE] = f"{where} has no value, but it has {key}, which is not read"
         else:
-            check = HistoryCheck(data, model, self._initial, self._budget)
+            weaker = None if self._model else WEAKER.get(model.name)
+            check = HistoryCheck(data, model, self._initial, self._budget, weaker)
             check.report(builder, part, self._independent)
         part.findings += data.omissions
         builder.ignored += data.passed_over

@@ -199,3 +199,27 @@ class QueueSpace(SearchSpace):
         for number in set_bits(inside):
             put_in(number)
         return [step for _, step in sorted(timed, key=itemgetter(0))]
+
+
+class UnorderedQueueSpace(QueueSpace):
+    """A queue with no order, in which an element is in the way only of finding the queue empty.
+
+    A dequeue of unknown outcome is needed only then, when every element has to go. So it does not
+    matter which one it takes.
+    """
+
+    def _source(self, inside: int, element: Hashable) -> int | None:
+        numbers = self._numbers.get(element, [])
+        first = bisect_left(numbers, lowest_bit(inside)) if inside else len(numbers)
+        return next((number for number in numbers[first:] if inside >> number & 1), None)
+
+    def _is_held_up(self, inside: int, element: Hashable, now: int) -> bool:
+        return element is None
+
+    def model_steps(self, path: list[Step]) -> list[Step]:
+        steps, inside = [], self._first.inside
+        for op, _, after in path:
+            taken, inside = inside & ~after.inside, after.inside
+            element = self._enqueues[lowest_bit(taken)].element if taken else None
+            steps.append(Step(op, None if op.f == "enqueue" else ("dequeue", element), None))
+        return steps
