@@ -245,6 +245,25 @@ def test_a_queue_is_blamed_for_its_order_only_if_the_model_is_given(judge):
     assert judge("dequeue | nil | 7; " + script).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(
+    ("script", "verdict"),
+    [
+        ("enqueue | 1; dequeue | nil | 1; dequeue | nil | :empty", "holds"),
+        ("enqueue | 1; dequeue | nil | :empty", "violated"),
+        ("enqueue | :empty; dequeue | nil | :empty; dequeue | nil", "holds"),
+        ("enqueue | 1; dequeue | nil | 1; drain | nil | :exhausted", "holds"),
+        ("enqueue | 1; drain | nil | :exhausted", "inconclusive"),
+        ("enqueue | 1; dequeue | nil | 2; drain | nil | :exhausted", "violated"),
+        ("enqueue | 5 | :ok; dequeue | nil | 5", "inconclusive"),
+        ("add | 5 | true; read | nil | [5]", "inconclusive"),
+        ("add | nil | 1; add | nil | nil | info; read | nil | [1 2]", "inconclusive"),
+        ("add | nil | 1; add | nil | nil | info; read | nil | []", "violated"),
+    ],
+)
+def test_a_value_that_may_not_be_an_element_is_not_blamed(script, verdict, judge):
+    assert judge(script).verdict == verdict
+
+
 def test_with_nothing_between_its_dequeues_a_drain_is_one_step():
     step = MODELS["queue"].step
     assert step((1, 2), ("drain", (1, 2))) == step((1, 2), ("drain",)) == ((),)
@@ -326,7 +345,7 @@ def test_a_failure_names_the_elements(script, words, judge):
         ("add | nil; read | nil | 1", {}, "2: The value of add on a counter is a whole number"),
         ("incr | nil | 1", {}, "2: This incr completes with another value"),
         ("enqueue | nil", {}, "2: An enqueue needs a value"),
-        ("drain | nil | :exhausted", {}, "2: A drain returns a vector"),
+        ("drain | nil | 3", {}, "2: A drain returns a vector"),
         ("read | nil; add | 1; write | 1", {}, "5: No model .* write beside read and add"),
         ("add | 1", {"model": "set", "initial": "1"}, "For a set, --initial"),
         ("enqueue | 1", {"initial": "#{1}"}, "For a queue, --initial"),

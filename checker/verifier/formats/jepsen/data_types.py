@@ -13,10 +13,19 @@ from checker.verifier.formats.jepsen.models import (
     States,
     UnsupportedOperation,
 )
-from checker.verifier.formats.jepsen.values import Operation, as_member, frozen, written
+from checker.verifier.formats.jepsen.values import (
+    Operation,
+    Word,
+    as_member,
+    frozen,
+    name_of,
+    written,
+)
 
 _SEQUENCES = (list, tuple)
+_SETS = (*_SEQUENCES, frozenset)
 _MOST_LISTED = 10
+_EMPTY = ("empty", "exhausted")  # what Jepsen's clients return from an empty queue
 
 
 class Set(SequentialModel):
@@ -38,7 +47,7 @@ class Set(SequentialModel):
             return "add", _inserted(op)
         if op.completed is None:
             return None
-        if (elements := _elements(op.value, (*_SEQUENCES, frozenset))) is None:
+        if (elements := _elements(op.value, _SETS)) is None:
             raise UnsupportedOperation("A read of a set returns a set, a vector or nil.")
         return "read", frozenset(elements), len(elements)
 
@@ -63,7 +72,7 @@ class Set(SequentialModel):
         return {write[1]} if is_seen and write[1] not in state else set()
 
     def discrepancies(self, op: Operation, operations: list[Operation], start: Any) -> list[str]:
-        returned = collections.Counter(_elements(op.value, (*_SEQUENCES, frozenset)))
+        returned = collections.Counter(_elements(op.value, _SETS))
         certain, possible = set(start), set(start)
         for other in operations:
             if other.invoked < (op.completed or 0) and (call := self.call(other)):
@@ -76,6 +85,13 @@ class Set(SequentialModel):
             *_listing("It has what nobody had added", returned.keys() - possible),
             *_listing("It has more than once", [x for x, count in returned.items() if count > 1]),
         ]
+
+    def ambiguity(self, op: Operation, operations: list[Operation]) -> str | None:
+        adds = [x for x in operations if x.f == "add" and x.invoked < (op.completed or 0)]
+        unnamed = next((x for x in adds if x.completed is None and x.argument is None), None)
+        if unnamed and set(_elements(op.value, _SETS) or ()) - set(map(_inserted, adds)):
+            return f"The add at line {unnamed.line} has no value, so it may have added anything."
+        return _acknowledged(adds)
 
     def show(self, state: Any) -> str:
         return written(frozenset(map(thaw, state)))
@@ -97,6 +113,17 @@ class Queue(SequentialModel):
             return ((),) if call[1:] in ((), (state,)) else ()
         return (state[1:],) if call[1:] in ((), state[:1] or (None,)) else ()
 
+    def prepare(self, operations: list[Operation]) -> None:
+        """Make nil of a dequeue's :empty or :exhausted, unless that is enqueued as an element."""
+        words = {
+            _inserted(op)
+            for op in operations
+            if op.f == "enqueue" and _says_empty(op.argument if op.value is None else op.value)
+        }
+        for op in operations:
+            if op.f == "dequeue" and _says_empty(op.value) and _element(op.value) not in words:
+                op.value = None
+
     def call(self, op: Operation) -> ModelCall:
         if op.f == "enqueue":
             if (element := _inserted(op)) is None:
@@ -106,8 +133,12 @@ class Queue(SequentialModel):
             return (op.f,)
         if op.f == "dequeue":
             return "dequeue", _element(op.value)
+        if _says_empty(op.value):
+            return "drain", ()
         if (elements := _elements(op.value, _SEQUENCES)) is None or None in elements:
-            raise UnsupportedOperation("A drain returns a vector of the elements, oldest first.")
+            raise UnsupportedOperation(
+                "A drain returns a vector of the elements, in their order of removal."
+            )
         return "drain", elements
 
     def only_reads(self, call: ModelCall) -> bool:
@@ -145,6 +176,16 @@ class Queue(SequentialModel):
             *_listing("Dequeued more often than enqueued", surplus),
             *_listing("Enqueued before the drain, and not returned by any operation", lost),
         ]
+
+    def ambiguity(self, op: Operation, operations: list[Operation]) -> str | None:
+        begun = [each for each in operations if each.invoked < (op.completed or 0)]
+        drains = (each for each in begun if each.f == "drain" and each.completed is not None)
+        if drain := next((each for each in drains if _says_empty(each.value)), None):
+            return (
+                f"The drain at line {drain.end_line} does not list what it took. "
+                "If it took nothing, its value should be []."
+            )
+        return _acknowledged(each for each in begun if each.f == "enqueue")
 
     def show(self, state: Any) -> str:
         return written(list(map(thaw, state)))
@@ -228,6 +269,22 @@ def _elements(value: Any, kinds: tuple[type, ...]) -> tuple[Hashable, ...] | Non
 
 def _inserted(op: Operation) -> Hashable:
     return _element(op.argument if op.value is None else op.value)
+
+
+def _says_empty(value: Any) -> bool:
+    return type(value) in (Word, str) and name_of(value) in _EMPTY
+
+
+def _acknowledged(insertions: Iterable[Operation]) -> str | None:
+    """Return a sentence on the first whose result may be a status or a size, and not its element."""
+    for op in insertions:
+        if op.argument is not None and _inserted(op) != _element(op.argument):
+            return (
+                f"The {op.f} at line {op.end_line} completes with another value than it was invoked "
+                "with, which may not be its element. To check it, give your own model: "
+                "--model file.py:step."
+            )
+    return None
 
 
 def _removed(call: ModelCall) -> Sequence[Hashable]:

@@ -69,6 +69,10 @@ def failure(
     lost = [each for each in history.omissions if "incomplete" in each.message]
     if lost:
         details.append(f"The history is incomplete, at line {lost[0].line}, which may be why.")
+    message = (
+        f"Entry {op.completed} is the first that is impossible: {op}, by process {op.process}."
+    )
+    ambiguity = model.ambiguity(op, operations)
     chain = [
         Link(history.file, x.end_line or x.line, f"process {x.process}: {x}")
         for x in (*outcome.order[-_PREFIX:], failed, op)
@@ -76,10 +80,10 @@ def failure(
     ]
     return Finding(
         RULE,
-        Verdict.INCONCLUSIVE if lost else Verdict.VIOLATED,
+        Verdict.INCONCLUSIVE if lost or ambiguity else Verdict.VIOLATED,
         history.file,
         op.end_line,
-        f"Entry {op.completed} is the first that is impossible: {op}, by process {op.process}.",
+        f"{message} {ambiguity}" if ambiguity else message,
         tuple(details),
         tuple(chain),
         entry=op.completed,

@@ -62,6 +62,10 @@ class SequentialModel:
         """Return sentences on what is wrong with a result that may be too long to show whole."""
         return []
 
+    def ambiguity(self, op: Operation, operations: list[Operation]) -> str | None:
+        """Return a sentence on an entry that, read another way, may make `op` possible."""
+        return None
+
     def merger(self, calls: Sequence[ModelCall]) -> Callable[[Any], Hashable]:
         """Return a function that maps states to one if these calls cannot tell them apart."""
         return lambda state: state
