@@ -264,6 +264,18 @@ def test_a_value_that_may_not_be_an_element_is_not_blamed(script, verdict, judge
     assert judge(script).verdict == verdict
 
 
+def test_an_element_is_not_called_lost_or_repeated_if_another_operation_explains_it(
+    judge, tmp_path
+):
+    script = "enqueue | 1; enqueue | 2; dequeue | nil | nil | info; drain | nil | [2 9]"
+    assert "not returned" not in to_text(judge(script))
+    entries = [(0, kind, *call) for call in (TWO, ONE) for kind in ("invoke", "ok")]
+    entries += [(1, "invoke", *DEQUEUE), (0, "invoke", *DEQUEUE), (0, "ok", "dequeue", 1)]
+    entries += [(0, "invoke", *ONE), (0, "ok", *ONE), (1, "ok", "dequeue", 1)]
+    result = verify(write(tmp_path, as_edn(entries)), model="queue")
+    assert result.verdict == "violated" and "more often" not in to_text(result)
+
+
 def test_with_nothing_between_its_dequeues_a_drain_is_one_step():
     step = MODELS["queue"].step
     assert step((1, 2), ("drain", (1, 2))) == step((1, 2), ("drain",)) == ((),)
@@ -325,7 +337,11 @@ def test_an_object_that_may_not_have_started_empty_is_not_blamed(script, default
         ("add | 1; read | nil | [1 9]", "It has what nobody had added: 9."),
         ("add | 1; read | nil | [1 1]", "It has more than once: 1."),
         ("add | 1; add | 2 | 2 | fail; read | nil | [1 2]", "the value of a failed write"),
-        ("enqueue | 1; enqueue | 2; drain | nil | [2]", "not returned by any operation: 1."),
+        ("enqueue | 1; enqueue | 2; drain | nil | [2]", "not returned by its end: 1."),
+        (
+            "enqueue | 1; enqueue | 2; dequeue | nil | nil | info; drain | nil | []",
+            "(unknown dequeues may explain 1): 1, 2.",
+        ),
         ("enqueue | 1; dequeue | nil | 1; dequeue | nil | 1", "more often than enqueued: 1."),
         ("enqueue | 1 | 1 | fail; dequeue | nil | 1", "the value of a failed write"),
         ("enqueue | 1; enqueue | 2; dequeue | nil", "It leaves the state [1 2]."),

@@ -170,11 +170,18 @@ class Queue(SequentialModel):
         possible = collections.Counter([*start, *(element for _, element in enqueues)])
         certain = collections.Counter([*start, *(each for x, each in enqueues if x.precedes(op))])
         removed = collections.Counter(each for _, call in begun for each in _removed(call))
-        surplus = (removed - possible).keys() & _removed(self.call(op))
-        lost = certain - removed if op.f == "drain" else ()
+        # An operation that is still open may take an element that is enqueued later.
+        ended = (call for x, call in begun if (x.completed or math.inf) <= (op.completed or 0))
+        gone = collections.Counter(each for call in ended for each in _removed(call))
+        surplus = (gone - possible).keys() & _removed(self.call(op))
+        lost = certain - removed if op.f == "drain" else collections.Counter()
+        unknown = [call[0] for _, call in begun if not call[1:]]
+        if "drain" in unknown or lost.total() <= len(unknown):
+            lost.clear()
+        some = f" (unknown dequeues may explain {len(unknown):,})" if unknown else ""
         return [
             *_listing("Dequeued more often than enqueued", surplus),
-            *_listing("Enqueued before the drain, and not returned by any operation", lost),
+            *_listing(f"Enqueued before the drain, and not returned by its end{some}", lost),
         ]
 
     def ambiguity(self, op: Operation, operations: list[Operation]) -> str | None:
