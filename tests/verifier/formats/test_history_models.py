@@ -276,6 +276,12 @@ def test_an_element_is_not_called_lost_or_repeated_if_another_operation_explains
     assert result.verdict == "violated" and "more often" not in to_text(result)
 
 
+def test_the_first_read_of_a_counter_may_include_an_add_that_it_overlaps(tmp_path):
+    entries = [(0, "invoke", "add", 1), (1, "invoke", *READ), (1, "ok", "read", 8)]
+    entries += [(0, "ok", "add", 1), (1, "invoke", *READ), (1, "ok", "read", 8)]
+    assert verify(write(tmp_path, as_edn(entries))).reason.endswith("--initial 0 or --initial 7.")
+
+
 def test_with_nothing_between_its_dequeues_a_drain_is_one_step():
     step = MODELS["queue"].step
     assert step((1, 2), ("drain", (1, 2))) == step((1, 2), ("drain",)) == ((),)

@@ -24,7 +24,7 @@ from checker.verifier.formats.jepsen.values import (
 
 _SEQUENCES = (list, tuple)
 _SETS = (*_SEQUENCES, frozenset)
-_MOST_LISTED = 10
+_MOST_LISTED, _MOST_STARTS = 10, 32
 _EMPTY = ("empty", "exhausted")  # what Jepsen's clients return from an empty queue
 
 
@@ -251,8 +251,19 @@ class Counter(SequentialModel):
         return initial or 0
 
     def other_initials(self, operations: list[Operation]) -> Iterable[Any]:
-        reads = filter(None, (self.call(op) for op in _earliest(operations) if op.f == "read"))
-        return dict.fromkeys(total for _, total in reads if total)
+        """Return what each of the first reads saw, less any of the adds that it may have seen."""
+        totals: dict[int, None] = {}
+        for read in _earliest(operations):
+            if read.f == "read" and read.completed is not None and read.value:
+                starts = {read.value: None}
+                for op in operations:
+                    if read.precedes(op) or len(starts) >= _MOST_STARTS:
+                        break
+                    if op.f != "read" and (call := self.call(op)):
+                        starts |= {each - call[1]: None for each in starts}
+                # A read that the adds alone explain is no sign of a further value.
+                totals |= {read.value: None} if 0 in starts else starts
+        return totals
 
     def has_key(self, op: Operation) -> bool:
         return True
