@@ -146,6 +146,13 @@ def test_a_model_gets_the_process_only_if_it_asks(model, result, judge):
     assert judge("ask | nil | 9", model=model).verdict == "violated"
 
 
+@pytest.mark.parametrize(("result", "form"), [({1}, "#{%s}"), ({1: 2}, "{%s 2}")])
+def test_true_is_not_one_inside_the_result_of_a_model(result, form, judge):
+    model = functools.partial(lambda result, state, f, value: (state, result), result)
+    assert judge(f"ask | nil | {form % 1}", model=model)
+    assert judge(f"ask | nil | {form % 'true'}", model=model).verdict == "violated"
+
+
 def test_a_process_that_is_not_a_number_is_text(tmp_path):
     text = edn('ask | nil | "c1"').replace(":process 0", ":process :c1")
     assert verify(write(tmp_path, text), model=lambda state, f, value, process: (state, process))
@@ -190,6 +197,7 @@ def test_a_tuple_is_one_outcome_and_a_list_is_several(judge):
         ("def step(s, f, v): return ((s, v),)", "and not (state, result), a list of such"),
         ("def step(s, f, v): return [(s, v), (print, v)]", "which is not supported"),
         ("def step(s, f, v, n=[]): n.append(1); return [(len(n), v)]", "It must be pure"),
+        ("def step(s, f, process, v): return s, v", "must take (state, f, value) or"),
         ("def step(s, f, v, p, q): return s, v", "must take (state, f, value) or"),
     ],
 )

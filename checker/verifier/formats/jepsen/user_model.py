@@ -19,6 +19,7 @@ from checker.verifier.formats.jepsen.values import (
 )
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_SIGNATURES = "must take (state, f, value) or (state, f, value, process)."
 
 
 class UserModel(SequentialModel):
@@ -29,20 +30,24 @@ class UserModel(SequentialModel):
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self.name = function, function.__name__
+        self._function, self.name = function, getattr(function, "__name__", "The model")
         self._kept: set[Word] = set()
         self._process_parameter = self._find_process_parameter()
 
     def _find_process_parameter(self) -> inspect.Parameter | None:
         """Return the parameter that is named process, or else a fourth that has no default."""
-        parameters = inspect.signature(self._function, follow_wrapped=False).parameters
+        try:
+            parameters = inspect.signature(self._function, follow_wrapped=False).parameters
+        except ValueError:  # as for a built-in function
+            raise self._refusal(_SIGNATURES) from None
         if any(each.kind is each.VAR_POSITIONAL for each in parameters.values()):
             parameters = inspect.signature(self._function).parameters  # beneath a decorator
         extra = [x for x in parameters.values() if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
         extra = [x for at, x in enumerate(extra) if at >= 3 or x.kind is x.KEYWORD_ONLY]
         wanted = [each for each in extra if each.name == "process" or each.default is each.empty]
-        if len(wanted) > 1:
-            raise self._refusal("must take (state, f, value) or (state, f, value, process).")
+        # In an earlier place, a parameter named process would silently get the value.
+        if len(wanted) > 1 or ("process" in parameters and parameters["process"] not in wanted):
+            raise self._refusal(_SIGNATURES)
         return wanted[0] if wanted else None
 
     def prepare(self, operations: list[Operation]) -> None:
@@ -120,5 +125,7 @@ def _loose(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple(map(_loose, value))
     if isinstance(value, dict):
-        return {key: _loose(item) for key, item in value.items()}
+        return dict, frozenset((_loose(key), _loose(item)) for key, item in value.items())
+    if isinstance(value, set | frozenset):
+        return frozenset(map(_loose, value))
     return (bool, value) if type(value) is bool else value
