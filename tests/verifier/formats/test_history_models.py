@@ -153,6 +153,17 @@ def test_true_is_not_one_inside_the_result_of_a_model(result, form, judge):
     assert judge(f"ask | nil | {form % 'true'}", model=model).verdict == "violated"
 
 
+class Faulty:
+    def __call__(self, state, f, value):
+        return 1
+
+
+@pytest.mark.parametrize("model", [Faulty(), functools.partial(lambda *given: 1 / 0), max])
+def test_a_mistake_in_any_callable_is_an_error_of_the_model(model, judge):
+    with pytest.raises(SpecError, match=r"returned 1|ZeroDivisionError|must take"):
+        judge("put | 1", model=model)
+
+
 def test_a_process_that_is_not_a_number_is_text(tmp_path):
     text = edn('ask | nil | "c1"').replace(":process 0", ":process :c1")
     assert verify(write(tmp_path, text), model=lambda state, f, value, process: (state, process))

@@ -294,12 +294,12 @@ def _says_empty(value: Any) -> bool:
 
 
 def _acknowledged(insertions: Iterable[Operation]) -> str | None:
-    """Return a sentence on the first whose result may be a status or a size, and not its element."""
+    """Return a sentence on the first whose result may be a status, and not its element."""
     for op in insertions:
         if op.argument is not None and _inserted(op) != _element(op.argument):
             return (
-                f"The {op.f} at line {op.end_line} completes with another value than it was invoked "
-                "with, which may not be its element. To check it, give your own model: "
+                f"The {op.f} at line {op.end_line} completes with another value than it was "
+                "invoked with, which may not be its element. To check it, give your own model: "
                 "--model file.py:step."
             )
     return None

@@ -1,11 +1,12 @@
 """Runs the user's own step function as a model, and reports its mistakes."""
 
+import functools
 import inspect
 import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from checker.language.errors import SpecError, explain, function_location
+from checker.language.errors import Location, SpecError, explain, function_location
 from checker.language.show import show
 from checker.language.values import UnsupportedValue, snapshot, thaw
 from checker.verifier.formats.jepsen.models import ModelCall, SequentialModel, States
@@ -110,10 +111,20 @@ class UserModel(SequentialModel):
         try:
             return self._function(*arguments, **keywords)
         except (Exception, SystemExit) as error:
-            raise explain(error, self.name, function_location(self._function)) from None
+            raise explain(error, self.name, _location(self._function)) from None
 
     def _refusal(self, problem: str) -> SpecError:
-        return SpecError(f"{self.name} {problem}", function_location(self._function))
+        return SpecError(f"{self.name} {problem}", _location(self._function))
+
+
+def _location(function: Callable[..., Any]) -> Location | None:
+    """Return where a model is defined, which may be a partial function or a callable object."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    for each in (function, type(function).__call__):
+        if hasattr(inspect.unwrap(each), "__code__"):
+            return function_location(each)
+    return None
 
 
 def _is_outcome(value: Any) -> bool:
