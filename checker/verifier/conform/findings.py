@@ -41,6 +41,12 @@ def violation_finding(
     elif other := next(_not_understood(fit, violation), None):
         verdict = Verdict.INCONCLUSIVE
         message += f", unless {other.location} is a step of the spec. If it is not, --ignore it"
+    elif not is_local and (late := next(_later_starts(fit, run, violation), None)):
+        verdict = Verdict.INCONCLUSIVE
+        message += f", but the state of {late.node or 'the system'} is known only from "
+        message += (
+            f"{late.location} on. Give resume the lines at which all nodes have logged theirs"
+        )
     elif is_chosen:
         message += ", in an order that the log allows"
         details += _unordered(trace, violation)
@@ -70,6 +76,17 @@ def _inferred(run: OrderedRun, violation: ViolatingOrder) -> Iterator[RunStep]:
             yield step
     if violation.later:  # an unlogged message that went another way might rule the order out
         yield from (x for x in run.steps if not x.advance.first and x.effect.sends)
+
+
+def _later_starts(fit: Fit, run: OrderedRun, violation: ViolatingOrder) -> Iterator[Event]:
+    """Yield the first states of a resumed log that come after a step which the violation lacks.
+
+    The violation then combines states that the nodes may never have had together.
+    """
+    if early := fit.log.cut.early:
+        taken = {step.event for step in violation.steps if step.advance.first}
+        left = (x.event for x in run.steps if x.advance.first and x.event not in taken)
+        yield from (early[event] for event in left if event in early)
 
 
 def _not_understood(fit: Fit, violation: ViolatingOrder) -> Iterator[Event]:

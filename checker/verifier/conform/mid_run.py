@@ -1,6 +1,7 @@
 """Finds the earliest consistent cut of a log that begins in mid-run, at which states are known."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from math import inf
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,18 +11,22 @@ from checker.language.errors import SpecError
 from checker.language.ids import Id
 from checker.language.system import CRASHED, System
 from checker.verifier.conform.names import NodeNames
-from checker.verifier.log.events import SYSTEM, Event, Trace, doubt, message_of, parse
+from checker.verifier.log.events import IGNORED, SYSTEM, Event, Trace, doubt, message_of, parse
 from checker.verifier.log.log_map import Start
 from checker.verifier.result import COMPLETE, Unread
 
 _TAKINGS = ("receive", "lose")
+_NO_STEPS = ("state", IGNORED)
 
 
 class Cut(NamedTuple):
-    """The lines that give each node's first state, and those that take a message sent earlier."""
+    """What is known of the point at which a log is taken up."""
 
-    states: dict[str, Event] = {}
-    in_flight: list[Event] = []
+    states: dict[str, Event] = {}  # the line that gives each node's first state
+    in_flight: list[Event] = []  # the lines that take a message that was sent earlier
+    crashed: frozenset[str] = frozenset()  # the nodes that are down
+    # The lines after the cut that are known to come before another node's first state, with it.
+    early: dict[Event, Event] = {}
 
 
 def logged_state(event: Event) -> dict[str, Any]:
@@ -58,6 +63,15 @@ def cut_off(trace: Trace, start: Start, names: NodeNames, orphans: Collection[Ev
         remedy = 'Give messages ids, or give the mapping ordering="lines".'
         guessed = next((x for x in takings if x.id is None), next(iter(trace)))
         trace.omissions.append(doubt(COMPLETE, guessed, f"{problem} {remedy}"))
+    crashed = frozenset(
+        node
+        for node, line in starts.items()
+        if _is_in_force(trace.processes[node][: line.at + 1], is_past, "crash", "recover")
+    )
+    if _is_in_force(trace.processes.get(SYSTEM, []), is_past, "partition", "heal"):
+        message = "The log begins during a partition. Give resume lines after it has healed."
+        trace.omissions.append(doubt(COMPLETE, starts[SYSTEM], message))
+    early = {x: line for x, line in _before_starts(trace, starts.values()) if not is_past(x)}
     passed = [event for node, line in starts.items() for event in trace.processes[node][: line.at]]
     for line in filter(finder.is_after, starts.values()):
         line.name, line.cause = "state", None  # Its step has happened, so only its fields remain.
@@ -65,7 +79,37 @@ def cut_off(trace: Trace, start: Start, names: NodeNames, orphans: Collection[Ev
         del trace.processes[node][: line.at]
     _account(trace, passed)
     unsent = set(orphans)
-    return Cut(starts, [x for x in in_flight if x not in unsent or _is_logged(x, trace)])
+    in_flight = [x for x in in_flight if x not in unsent or _is_logged(x, trace)]
+    return Cut(starts, in_flight, crashed, early)
+
+
+def _is_in_force(
+    lines: list[Event], is_past: Callable[[Event], bool], begin: str, end: str
+) -> bool:
+    """Return whether a fault is in force at the cut, given the events that begin and end it."""
+    faults = [x for x in lines if x.name in (begin, end)]
+    if past := list(filter(is_past, faults)):
+        return past[-1].name == begin
+    return bool(faults) and faults[0].name == end
+
+
+def _before_starts(trace: Trace, starts: Collection[Event]) -> Iterator[tuple[Event, Event]]:
+    """Yield each step that `order`, times or clocks put before a first state, with that state."""
+    steps = [x for x in trace if x.name not in _NO_STEPS]
+    last = max(starts, key=lambda x: -inf if x.order is None else x.order)
+    if last.order is not None:
+        yield from ((x, last) for x in steps if x.order is not None and x.order < last.order)
+    last = max(starts, key=lambda x: -inf if x.time is None else x.time)
+    if last.time is not None and trace.timestamps:
+        limit = last.time - trace.timestamps.max_skew
+        yield from ((x, last) for x in steps if x.time is not None and x.time < limit)
+    for line in starts if trace.predecessors else ():
+        own = trace.processes[line.node][: line.at + 1]
+        seen = {y.node: y.at for x in own for y in trace.predecessors.get(x, ())}
+        for node, at in seen.items():
+            yield from (
+                (x, line) for x in trace.processes[node][: at + 1] if x.name not in _NO_STEPS
+            )
 
 
 def _forget_sends(takings: list[Event]) -> None:

@@ -92,7 +92,9 @@ class _StartValues:
             except (Exception, SystemExit) as error:
                 raise explain(error, f"The start value of {name}", start.where) from None
             return self._frozen(data, owner, field, start.where)
-        if start.is_mid_run and is_real and name != "crashed":
+        if name == "crashed":
+            return snapshot(True) if node in log.cut.crashed else UNSET
+        if start.is_mid_run and is_real:
             problem = f"No line gives {name} of {node or 'the system'} at the start."
             raise SpecError(f"{problem} Give resume a value for it.", start.where)
         return UNSET

@@ -204,6 +204,12 @@ class Trace:
         return bool(self.mapping and self.mapping.is_complete and not self.omissions)
 
     @property
+    def is_mid_run(self) -> bool:
+        """Whether the mapping says that the log begins in mid-run."""
+        start = self.mapping.beginning if self.mapping else None
+        return bool(start and start.is_mid_run)
+
+    @property
     def beginning(self) -> Location:
         """The location for a finding about the initial state."""
         firsts = (process[0].location for process in self.processes.values())

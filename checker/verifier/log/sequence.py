@@ -58,7 +58,8 @@ def _by_seq(trace: Trace, process: list[Event]) -> list[Event]:
     incarnations = _incarnations(process)
     for events in incarnations:
         events.sort(key=_seq)
-        trace.omissions += _gaps(trace, events)
+        is_resumed = trace.is_mid_run and events is incarnations[0]
+        trace.omissions += _gaps(trace, events, is_resumed)
     trace.restarts.update(events[0] for events in incarnations[1:])
     return [event for events in incarnations for event in events]
 
@@ -93,9 +94,11 @@ def _seq(event: Event) -> int:
     return event.seq or 0
 
 
-def _gaps(trace: Trace, events: list[Event]) -> Iterator[Finding]:
+def _gaps(trace: Trace, events: list[Event], is_resumed: bool) -> Iterator[Finding]:
+    """Yield a finding at the first gap. With `is_resumed`, the numbers may begin anywhere."""
     node, seqs = events[0].node, [_seq(event) for event in events]
-    for event, (last, seq) in zip(events, pairwise([min(seqs[0] - 1, 0), *seqs]), strict=True):
+    before = seqs[0] - 1 if is_resumed else min(seqs[0] - 1, 0)
+    for event, (last, seq) in zip(events, pairwise([before, *seqs]), strict=True):
         if seq == last:
             raise SpecError(
                 f"The lines {_of(node)} have seq {seq} twice. Is this two runs, a line that was "

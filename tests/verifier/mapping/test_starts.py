@@ -153,3 +153,45 @@ def test_a_field_of_a_generic_node_has_the_type_that_its_subclass_gives(tmp_path
     lines = [line("process 0", "state", fields={"clock": [5, 0, 0]})]
     result = verify(write(tmp_path, lines), map=log, nodes=3)
     assert result.properties[0].verdict == "holds"
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(51, "holds"), (52, "inconclusive")])
+def test_the_numbers_of_a_resumed_log_begin_anywhere(tmp_path, last, verdict):
+    log = [state(0, seq=50), state(1, seq=9), line(0, "switch_on", seq=last)]
+    assert mapped(tmp_path, RESUMING, log).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("log", "verdict"),
+    [
+        ([state(0, event="crash"), line(0, "recover")], "holds"),
+        ([state(0, event="crash"), line(0, "switch_on")], "violated"),
+        ([line(0, "crash"), state(0), line(0, "recover")], "holds"),
+        ([line(0, "crash"), state(0, event="recover"), line(0, "switch_on")], "holds"),
+        ([line(0, "recover", b={"lit": False, "level": 0}), line(0, "switch_on")], "holds"),
+        ([state(0), {"event": "heal"}], "inconclusive"),
+    ],
+)
+def test_a_log_can_begin_during_a_fault(tmp_path, log, verdict):
+    mapping = RESUMING.replace("True", "True, unlogged=[], before=lambda x: x.get('b')")
+    assert mapped(tmp_path, mapping, [*log, state(1)]).verdict == verdict
+
+
+@pytest.mark.parametrize("ordering", ["lines", "clocks", "messages"])
+@pytest.mark.parametrize(("is_on_again", "verdict"), [(False, "inconclusive"), (True, "violated")])
+def test_first_states_from_different_times_violate_nothing(
+    tmp_path, ordering, is_on_again, verdict
+):
+    log = [
+        state(0, True, time=1, clock={"lamp 0": 7}),
+        line(0, "switch_off", time=2, clock={"lamp 0": 8}),
+        *[line(0, "switch_on", time=3, clock={"lamp 0": 9})] * is_on_again,
+        state(1, True, event="switch_on", time=4, clock={"lamp 0": 8 + is_on_again, "lamp 1": 5}),
+    ]
+    clock = "'clock'" if ordering == "clocks" else None
+    mapping = RESUMING.replace("True", f"True, ordering={ordering!r}, clock={clock}")
+    if is_on_again:
+        mapping = mapping.replace("(last", "(lambda x: x['time'] > 2, last")
+        log[2]["fields"] = log[0]["fields"]
+    options = {"max_skew": "1ms"} if ordering == "messages" else {}
+    assert mapped(tmp_path, mapping, log, **options).verdict == verdict
