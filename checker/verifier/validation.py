@@ -128,7 +128,9 @@ class TraceValidator:
 
     def _find_unread(self, rules: list[Rule]) -> UnreadNames:
         """Return the events and keys that nothing reads. A TypedLog adds messages and fields."""
-        of_spec, nested = ({}, {}) if self._names is None else vocabulary(self._names.system)
+        derived = self._trace.mapping.derived if self._trace.mapping else {}
+        names = self._names
+        of_spec, nested = ({}, {}) if names is None else vocabulary(names.system, derived)
         read: dict[str, Collection[str]] = {}
         for keys in MESSAGE_KEYS, of_spec, *(rule.keys for rule in rules):
             read |= {name: (*read.get(name, ()), *keys[name]) for name in keys}

@@ -2,7 +2,7 @@
 
 import dataclasses
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -375,12 +375,18 @@ def _twice(network: Network, chain: list[Event]) -> Finding:
     return finding(CONFORMANCE, chain[-1], message, chain, details=[_TRY % DUPLICATING.name])
 
 
-def vocabulary(system: System) -> tuple[Keys, Keys]:
-    """Return the events that a spec reads, with their keys, and the names inside nested keys."""
+def vocabulary(system: System, derived: Mapping[str, Collection[str]] = {}) -> tuple[Keys, Keys]:
+    """Return the events that a spec reads, with their keys, and the names inside nested keys.
+
+    `derived` has the names of a mapping's derived values, by the name of their class.
+    """
     events = dict.fromkeys([*action_names(system), RECEIVE, "recover"], ("choices",))
     others = {**dict.fromkeys(("crash", *OF_THE_SYSTEM), ()), "partition": ("sides",)}
     in_messages = [name for cls in message_classes(system).values() for name in real_fields(cls)]
-    return {**others, **events}, {"fields": _fields_of(system), "message": in_messages}
+    nested = {"fields": _fields_of(system), "message": in_messages}
+    for owner, names in derived.items():
+        nested["message" if owner in message_classes(system) else "fields"] += names
+    return {**others, **events}, nested
 
 
 def _fields_of(system: System) -> list[str]:

@@ -15,6 +15,7 @@ class SharedByLines:
     """What all the lines of one verification have in common."""
 
     memory: dict[Any, Any] = field(default_factory=dict)
+    # Where `Line.get` records its paths. The reader sets it for each kind of line.
     paths_read: set[str] = field(default_factory=set)
 
 

@@ -105,7 +105,8 @@ class UnreadNames:
             wanted = [key for key in known if key not in self._ignored]
             # A step of the system has no node. Where one is needed, another error says so.
             lacking = tuple(key for key in wanted if key not in (*shape.keys, "node"))
-            for key in (*(each for each in shape.keys if each not in wanted), *shape.unread):
+            used = known if self._trace.is_mapped else wanted  # Its reader left out the ignored.
+            for key in (*(each for each in shape.keys if each not in used), *shape.unread):
                 if key not in ("time", *self._ignored, *known):  # A mapping may leave one out.
                     for box in (each for each in ("message", "fields") if each in wanted):
                         self._expect_outside(key, box, tuple(nested.get(box, ())), where)

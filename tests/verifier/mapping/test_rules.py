@@ -243,3 +243,41 @@ def test_a_mistake_names_its_line_and_the_logs(tmp_path, mapping, at_line, cause
 def test_a_file_must_have_one_mapping(tmp_path):
     with pytest.raises(SpecError, match=r"map\.py: A mapping has one LogMap.* has 2"):
         mapped(tmp_path, "a, b = LogMap(), LogMap()", LOG)
+
+
+@pytest.mark.parametrize(
+    "mapping",
+    [
+        "log = LogMap(Lamps, ignore=['state'])\nlog.note('Up', fields={'level': 'n'})",
+        "log = LogMap(Lamps, ignore=['state', 'fields'], fields={'level': 'n'})\nlog.note('Up')",
+    ],
+)
+def test_ignoring_a_key_of_the_log_leaves_the_fields_checked(tmp_path, mapping):
+    log = [line(0, "switch_on", state="fine", seq=1), line(0, "Up", n=-1, seq=2)]
+    assert outcome(mapped(tmp_path, mapping.replace("ignore", "unlogged=[], ignore"), log)) == (
+        "violated",
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "value"),
+    [
+        ("log.action('switch_on', fields=lambda x: x['box'])", {"lit": True}),
+        ("log.skip(lambda x: x.get('box.lit') == 7)", {"lit": True}),
+        ("log.action('*', fields={'lit': 'box.lit'})", "lit"),
+    ],
+)
+def test_a_key_that_is_read_only_in_other_lines_is_listed(tmp_path, rule, value):
+    log = [line(0, "switch_on", box={"lit": True}), line(0, "switch_off", box=value, n=0)]
+    assert "box" in [each.name for each in mapped(tmp_path, PLAIN + rule, log).unread]
+
+
+def test_a_key_with_the_name_of_a_derived_value_must_be_read(tmp_path):
+    mapping = "log = LogMap(Lamps)  # here\nlog.derive(Lamp, dark=lambda lamp: not lamp.lit)"
+    assert "dark is not read" in mistake(tmp_path, mapping, [line(0, "switch_on", dark=True)], 1)
+
+
+def test_a_group_of_a_rules_regex_can_be_the_event(tmp_path):
+    mapping = PLAIN + r"log.action(re.compile(r'(?P<node>\S+) (?P<event>\w+)'))"
+    assert mapped(tmp_path, mapping, "lamp0 switch_on\n", format="text")

@@ -36,7 +36,7 @@ class Plan:
     direct: list[tuple[str, str]] = field(default_factory=list)  # each key, and the line's name
     # Each other key, with the steps of its path if the first line has that path, and its getter.
     computed: list[tuple[str, list[str], Getter]] = field(default_factory=list)
-    paths: list[str] = field(default_factory=list)  # all that these read
+    paths: set[str] = field(default_factory=set)  # all that these read, also by functions
     shapes: dict[tuple[Any, ...], LineShape] = field(default_factory=dict)  # of its events
     skips: int = 0  # the lines that gave no event
     first_skip: Location | None = None
@@ -86,6 +86,8 @@ class Planner:
         self._paths = Paths()
         self._event = self._sources(None, None).get("event")
         self._name: Getter | None = None
+        self._picking = {id(rule): set[str]() for rule in rules}  # the paths that selectors read
+        self._naming: set[str] = set()  # and those that give an event's name
 
     @property
     def plans(self) -> Iterator[Plan]:
@@ -111,15 +113,28 @@ class Planner:
         return None if name is ABSENT or name is None else str(name)
 
     def plan(self, line: Line) -> Plan:
+        """Return a line's plan, to which the paths that functions read from now on are added."""
+        shared = line._shared
+        if self._name is None:  # The functions of settings have read the first line.
+            self._naming |= shared.paths_read
+        shared.paths_read = self._naming
         name = self.name_of(line)
         if (found := self._candidates.get(shape := (name, *line.data))) is None:
             found = self._candidates[shape] = self._find_candidates(name, line)
         for rule in found.tested:
+            shared.paths_read = self._picking[id(rule)]
             if picks(rule.selector, name, line, rule.where):
-                return self._plan(rule, name, line)
-        if found.plan is None:
-            found.plan = self._plan(found.otherwise, name, line)
-        return found.plan
+                # The groups of the rule's regex may have given the line its event.
+                plan = self._plan(rule, self.name_of(line) if name is None else name, line)
+                break
+        else:
+            plan = found.plan = found.plan or self._plan(found.otherwise, name, line)
+        shared.paths_read = plan.paths
+        return plan
+
+    def paths_read(self, plan: Plan) -> set[str]:
+        """Return the paths that were read to pick the lines of a plan, and to make their events."""
+        return plan.paths | self._naming | self._picking.get(id(plan.rule), set())
 
     def _find_candidates(self, name: str | None, line: Line) -> _Candidates:
         tested = []
@@ -144,7 +159,7 @@ class Planner:
             return plan
         paths = Paths() if is_skipped else self._paths  # A skipped line need have no key.
         for key, source in self._sources(rule, event).items():
-            plan.paths += paths_in(source)
+            plan.paths.update(paths_in(source))
             if key == "event":
                 continue
             if not isinstance(path := source.value, str):
@@ -202,7 +217,8 @@ class Planner:
             key: source
             for key, source in sources.items()
             if _is_read(source)
-            and (key in ("node", "event") or key not in self._ignored)
+            # `ignore` has the log's names, so it does not undo what the mapping says to read.
+            and (key in ("node", "event", *given) or key not in self._ignored)
             and (key not in foreign or (rule is None and isinstance(source.value, str)))
         }
 

@@ -138,6 +138,9 @@ class MappedReader:
             b"" if clock is None or self._is_by_clocks else _encode(clock),
         )  # fmt: skip
         event.source = plan.source
+        if event.text == "state" and rule:  # What is ignored is the log's own use of that word.
+            event.name, event.text = name, ""
+            event.fields = self._shared(fields) if fields is not None and fields != {} else b""
         if (before := get("before")) is not None and before != {} and not event.text:
             event.before = self._shared(before)
         if not EXTRA_KEYS.isdisjoint(keys):
@@ -176,7 +179,7 @@ class MappedReader:
         """Tell the trace which keys its events have, what was not read, and what was skipped."""
         trace, skipped = self._trace, dict[str, Unread]()
         for plan in self._planner.plans:
-            read = {*plan.paths, *plan.first._shared.paths_read}
+            read = self._planner.paths_read(plan)
             unread = tuple(_unread(plan.first.data, read, ""))
             for (is_first, name, *keys), shape in plan.shapes.items():
                 shape.keys, shape.unread = (*keys, "event"), unread if is_first else ()
@@ -201,7 +204,8 @@ def _unread(data: dict[str, Any], read: set[str], prefix: str) -> Iterator[str]:
     for key, value in data.items():
         if (path := prefix + key) in read:
             continue
-        if not any(each.startswith(f"{path}.") for each in read):
+        is_plain = type(value) not in (dict, list) and value is not None  # so no path goes into it
+        if is_plain or not any(each.startswith(f"{path}.") for each in read):
             yield path
         elif type(value) is dict:
             yield from _unread(value, read, f"{path}.")
