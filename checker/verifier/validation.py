@@ -70,7 +70,8 @@ class TraceValidator:
         steps = spec.steps if spec else set()
         unify_case(trace, steps, [event for rule in RULES.values() for event in rule.keys])
         for event in trace.processes.get(SYSTEM, ()):
-            if event.name not in (*OF_THE_SYSTEM, *steps, IGNORED) and not event.fields:
+            has_state = event.fields or event.before
+            if event.name not in (*OF_THE_SYSTEM, *steps, IGNORED) and not has_state:
                 raise trace.lacks_node(event)
         ways = numberings(spec.system, spec.settings, trace) if spec else []
         self._names = ways[0] if ways else None

@@ -11,7 +11,7 @@ from checker.language.settings import flag
 from checker.language.system import System
 from checker.loader import spec_class, spec_name
 from checker.specs import LIBRARY
-from checker.verifier.conform.typed_log import step_names
+from checker.verifier.conform.typed_log import action_names, step_names
 from checker.verifier.options import VerifyOptions
 
 
@@ -29,7 +29,7 @@ class BoundSpec:
         self.settings = {**header.get("settings", {}), **given}
         system = self.system({})
         refuse_impure_names(system.call_graph().uses)  # as results are reused, just as in a check
-        self.steps = step_names(system)
+        self.steps, self.actions = step_names(system), action_names(system)
 
     def system(self, sizes: Mapping[str, Any]) -> System:
         return System(self._cls, {**self.settings, **sizes}, self._bug)

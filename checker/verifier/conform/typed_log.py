@@ -28,7 +28,7 @@ from checker.verifier.log.events import (
     message_of,
     parse,
 )
-from checker.verifier.log.log_map import globs_of
+from checker.verifier.log.log_map import is_action_like
 from checker.verifier.log.order import CausalOrder
 from checker.verifier.log.unread import Keys, UnreadNames
 from checker.verifier.result import Finding
@@ -106,13 +106,14 @@ class TypedLog:
     def _add_rules(self) -> None:
         """Count as logged what a mapping has a rule for, even if this log has no such line."""
         for rule in self._trace.mapping.rules if self._trace.mapping else ():
-            is_action = rule.kind == "action"
-            if rule.name and not is_action and rule.name not in self.kinds:
-                hint = suggest_or_list(rule.name, self.kinds)
-                raise SpecError(f"The spec has no message {rule.name}.{hint}", rule.where)
-            names = [rule.name] if rule.name else globs_of(rule.selector) if is_action else None
-            for name in names or ():
-                self.logged.setdefault(STEP if is_action else rule.kind, set()).add(name)
+            for pattern in rule.actions:
+                names = (each for each in self._actions if is_action_like(each, pattern))
+                self.logged.setdefault(STEP, set()).update(names)
+            if rule.name and rule.kind != "action":
+                if rule.name not in self.kinds:
+                    hint = suggest_or_list(rule.name, self.kinds)
+                    raise SpecError(f"The spec has no message {rule.name}.{hint}", rule.where)
+                self.logged.setdefault(rule.kind, set()).add(rule.name)
 
     def __len__(self) -> int:
         return sum(map(len, self.processes))

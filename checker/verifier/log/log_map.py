@@ -4,9 +4,11 @@ It only records what it is told, and where. `formats.mapped` applies it to lines
 the spec's nodes and states.
 """
 
+import inspect
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, Unpack, get_args
 
 from checker.files import AnyPath
@@ -80,6 +82,13 @@ class MapRule(NamedTuple):
     keys: Mapping[str, Declared] = {}
     generator: Generator | None = None
 
+    @property
+    def actions(self) -> list[str]:
+        """The names or patterns of the actions that the rule is known to give."""
+        if self.kind != "action":
+            return []
+        return [self.name] if self.name else globs_of(self.selector) or []
+
 
 class Start(NamedTuple):
     """The state in which a log begins, if that is not the spec's initial state."""
@@ -119,6 +128,10 @@ class LogMap:
             raise SpecError(f"ordering cannot be {ordering!r}.{hint}", self.where)
         if not (names is None or isinstance(names, str | Mapping) or callable(names)):
             raise SpecError("names takes a role, a dict or a function.", self.where)
+        if not isinstance(regex, str | None):
+            raise SpecError(
+                "regex takes the text of a pattern, and not a compiled one.", self.where
+            )
         if isinstance(spec, str | os.PathLike) and ".py" in (spec := os.fspath(spec)).lower():
             spec = os.path.join(os.path.dirname(self.where.file) if self.where else "", spec)
         self.spec, self.settings, self.format, self.regex = spec, dict(settings), format, regex
@@ -216,6 +229,11 @@ def globs_of(selector: Selector) -> list[str] | None:
     return list(selector) if isinstance(selector, list | tuple) else None
 
 
+def is_action_like(action: str, pattern: str) -> bool:
+    """Return whether one of a rule's `actions` names this one. Letter case does not count."""
+    return fnmatchcase(action.lower(), pattern.lower())
+
+
 def _listed(names: Collection[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
@@ -226,6 +244,15 @@ def _expect_selector(lines: object, where: Location | None) -> None:
     if not (is_names or is_function or isinstance(lines, Mapping | re.Pattern)):
         kinds = "an event's name, a list of names, a dict, a compiled regex or a function"
         raise SpecError(f"Lines are picked by {kinds}, not by {lines!r}.", where)
+    if inspect.isgeneratorfunction(lines):
+        message = 'A generator cannot pick lines. Say which it reads, as in @log.events("Send").'
+        raise SpecError(message, where)
+    if isinstance(lines, Mapping) and not (lines and all(type(x) is str for x in lines)):
+        raise SpecError(
+            f"A dict that picks lines needs paths as its keys, unlike {lines!r}.", where
+        )
+    if isinstance(lines, re.Pattern) and not isinstance(lines.pattern, str):
+        raise SpecError("A regex that picks lines must be of text, and not of bytes.", where)
 
 
 def _declared(keys: Mapping[str, Any], where: Location | None, who: str) -> dict[str, Declared]:

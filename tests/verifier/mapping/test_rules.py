@@ -51,7 +51,7 @@ def test_a_finding_keeps_the_logs_file_lines_and_names(tmp_path):
 def test_an_action_with_a_rule_is_never_inferred(tmp_path):
     log = [line(0, "switch_on"), line(0, "switch_on")]
     assert mapped(tmp_path, "log = LogMap(Lamps, is_complete=True)", log)
-    for rule in "'Off', 'switch_off'", "'switch_off'":
+    for rule in "'Off', 'switch_off'", "'switch_off'", "'Off', 'Switch_Off'", "'switch_*'":
         mapping = f"log = LogMap(Lamps, is_complete=True)\nlog.action({rule})"
         assert outcome(mapped(tmp_path, mapping, log)) == ("violated", 2)
 
@@ -215,6 +215,14 @@ DERIVED = (
             "Did you mean Gossip?",
         ),
         (PLAIN + "log.skip('Off')\nlog.send('X', 'Gosip')  # here", None, "Did you mean Gossip?"),
+        (PLAIN + "log.skip('Off')\nlog.action('swich_on')  # here", None, "mean switch_on?"),
+        (PLAIN + "log.action('Off', 'told')  # here", 2, "There is no action told"),
+        (PLAIN + "@log.events  # here\ndef off(line):\n    yield {}", None, "cannot pick lines"),
+        (PLAIN + "log.skip({1: 2})  # here", None, "needs paths"),
+        (PLAIN + "log.skip(re.compile(b'x'))  # here", None, "not of bytes"),
+        (OFF % "fields=lambda x: {(1, 2): 3}", 2, "must be an object"),
+        ("log = LogMap(Lamps, regex=re.compile('x'))  # here", None, "not a compiled one"),
+        ("log = LogMap(Lamps, checks=['mutx'])  # here", None, "Did you mean mutex?"),
         (PLAIN + "log.skip(3)  # here", None, "Lines are picked by"),
         (PLAIN + "log.skip(lambda x: x['state'])  # here", 1, "no key state"),
         (GENERATOR % "'switch_off'", 2, "must yield dicts"),
@@ -281,3 +289,19 @@ def test_a_key_with_the_name_of_a_derived_value_must_be_read(tmp_path):
 def test_a_group_of_a_rules_regex_can_be_the_event(tmp_path):
     mapping = PLAIN + r"log.action(re.compile(r'(?P<node>\S+) (?P<event>\w+)'))"
     assert mapped(tmp_path, mapping, "lamp0 switch_on\n", format="text")
+
+
+def test_a_rule_that_reads_no_line_is_noted(tmp_path):
+    mapping = PLAIN + "log.action({'evnt': 'switch_on'}, fields={'lit': 'on'})\nlog.skip('Tick')"
+    result = mapped(tmp_path, mapping, [line(0, "switch_on", on=False)])
+    assert "These rules of the mapping read no line: map.py:5." in to_text(result)
+
+
+@pytest.mark.parametrize(("lit", "found"), [(1, HOLDS), (0, ("violated", 2))])
+def test_a_line_with_no_node_can_have_only_values_from_before(tmp_path, lit, found):
+    mapping = """
+        log = LogMap(Lamps, before="was", ordering="lines", is_complete=True, unlogged=[])
+        log.derive(Lamps, count=lambda spec: sum(lamp.lit for lamp in spec.lamps))
+    """
+    log = [line(0, "switch_on"), {"event": "state", "was": {"count": lit}}]
+    assert outcome(mapped(tmp_path, mapping, log)) == found

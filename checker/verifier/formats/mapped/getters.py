@@ -13,7 +13,7 @@ from checker.verifier.log.line import ABSENT, Line, find, nearest_path
 from checker.verifier.log.log_map import Declared, Selector, globs_of
 
 Getter = Callable[[Line], Any]  # returns ABSENT if the line does not have the value
-_PLAIN = {str, int, bool, type(None)}
+_PLAIN, _TEXT = {str, int, bool, type(None)}, {str}
 
 
 def blamed(error: SpecError, line: Location, rule: Location | None) -> SpecError:
@@ -36,7 +36,11 @@ def as_json(value: object) -> Any:
     """Return what a function of the mapping returned, as a trace would have it."""
     if type(value) in _PLAIN:
         return value
-    if type(value) is dict and _PLAIN.issuperset(map(type, value.values())):
+    if (
+        type(value) is dict
+        and _PLAIN.issuperset(map(type, value.values()))
+        and _TEXT.issuperset(map(type, value))
+    ):
         return value
     return value.isoformat() if isinstance(value, datetime) else written(value)
 

@@ -17,7 +17,7 @@ from checker.verifier.formats.mapped.reader import MappedReader
 from checker.verifier.formats.reading import LINE_KEYS
 from checker.verifier.log.events import Trace
 from checker.verifier.log.line import Line
-from checker.verifier.log.log_map import Declared, LogMap, MapRule
+from checker.verifier.log.log_map import Declared, LogMap, MapRule, is_action_like
 from checker.verifier.log.sources import InputFile
 from checker.verifier.log.timestamps import Timestamps
 from checker.verifier.log.unread import FORMAT_EVENTS
@@ -37,6 +37,9 @@ class MappedHandler(FormatHandler[Trace]):
         self._regex = Declared(self._mapping.regex, self._mapping.where)
         if "regex" in keywords:
             self._regex = Declared(keywords.pop("regex"))
+        for name in (name for name in self._mapping.checks if name not in RULES):
+            message = f"There is no check {name}.{suggest_or_list(name, RULES)}"
+            raise SpecError(message, self._mapping.where)
         checks = (*options.checks, *self._mapping.checks)
         super().__init__(replace(options, keywords=keywords, checks=checks))
         self._keys = self._mapping.keys | _renamed(options.rename)
@@ -87,7 +90,7 @@ class MappedHandler(FormatHandler[Trace]):
                 error.location = self._mapping.where
             raise
         of_rules = [event for rule in RULES.values() for event in rule.keys]
-        return [*sorted(spec.steps if spec else ()), *FORMAT_EVENTS, *of_rules]
+        return [*sorted(spec.actions if spec else ()), *FORMAT_EVENTS, *of_rules]
 
     def judge(self, data: Trace, builder: ResultBuilder) -> None:
         try:
@@ -104,10 +107,10 @@ class MappedHandler(FormatHandler[Trace]):
         if not (trace.mapping and (self.options.spec or trace.header.get("spec"))):
             return
         made = [(x.first.name, x.first) for x in trace.shapes.values() if not x.first.text]
-        named = [(x.name, x.where) for x in trace.mapping.rules if x.kind == "action" and x.name]
+        named = [(name, x.where) for x in trace.mapping.rules for name in x.actions]
         known = self._known_events(trace)
         for name, at in [*made, *named]:
-            if name.lower() not in map(str.lower, known):
+            if not any(is_action_like(each, name) for each in known):
                 where = at if at is None or isinstance(at, Location) else at.location
                 raise SpecError(f"There is no action {name}.{suggest_or_list(name, known)}", where)
 

@@ -13,6 +13,7 @@ from checker.verifier.formats.mapped.getters import (
     paths_in,
     picks,
 )
+from checker.verifier.formats.program_logs import JSON_START
 from checker.verifier.formats.reading import LINE_KEYS, PLACING_KEYS
 from checker.verifier.log.events import EventSource, LineShape, brief
 from checker.verifier.log.line import ABSENT, Line
@@ -92,6 +93,11 @@ class Planner:
     @property
     def plans(self) -> Iterator[Plan]:
         return iter(self._plans.values())
+
+    def idle_rules(self) -> list[MapRule]:
+        """Return the mapping's rules that have read no line. Those that skip lines do no harm."""
+        used = {id(plan.rule) for plan in self.plans}
+        return [x for x in self._rules if x.where and x.kind != "skip" and id(x) not in used]
 
     def expect_paths_found(self) -> None:
         self._paths.expect_found(lambda source: source is _DEFAULTS.get(source.value))
@@ -197,6 +203,8 @@ class Planner:
             return f"No rule covers the event {name}.{hint} {remedy}"
         text = f"`{line.text[:_LONGEST_QUOTE]}{'...' * (len(line.text) > _LONGEST_QUOTE)}`."
         problem = "The line names no event" if line.data else "No key was found in the line"
+        if not line.data and JSON_START.search(line.text):
+            problem += ", as its JSON is not one whole and valid object"
         if self._known:
             return f"{problem}, and no rule covers it: {text} To pass over it, use log.skip."
         remedy = "Give --rename KEY=event, or pass over it with --skip REGEX."

@@ -190,6 +190,8 @@ class MappedReader:
                 old = skipped.get(name) or Unread("skipped", name, 0, first.file, first.line or 1)
                 skipped[name] = old._replace(lines=old.lines + plan.skips)
         trace.skipped = list(skipped.values())
+        if idle := dict.fromkeys(x.where.short for x in self._planner.idle_rules() if x.where):
+            trace.notes.append(f"These rules of the mapping read no line: {', '.join(idle)}.")
 
 
 def _with_type(kind: str, message: object) -> dict[str, Any]:
