@@ -145,6 +145,7 @@ def test_a_line_that_docker_split_is_joined(tmp_path):
         ('x {"event": "ask"} {"event": "enter"}\n', "json", 1, "No key was found"),
         ('x {"a": {"node": "station 0", "event": "ask"}, "b\n', "json", 1, "No key was found"),
         ('node="station 0 event=ask\n', "logfmt", 1, "No key was found"),
+        ("node=0 event=enter node=1 event=ask\n", "logfmt", 1, "repeated keys"),
         ("node,event\nstation 0,ask,3\n", "csv", 2, "has 3 cells, but the header has 2"),
         ("node=0 event=ask\rnode=1 event=ask\r", "logfmt", 1, "carriage return alone"),
         ("node,event,node\n", "csv", 1, "the column node twice"),
@@ -290,3 +291,8 @@ def test_the_flags_of_the_command(tmp_path):
     assert found["ignored"] == {"/^up/": 1}
     for wrong, cause in ("host", "takes KEY=NAME"), ("host=nod", "Did you mean node"):
         assert cause in cli("verify", path, "--rename", wrong).stderr
+
+
+def test_flat_fields_add_to_an_object_of_fields(tmp_path):
+    log = "node=lamp0 seq=1 event=switch_on fields.lit=false fields={}\n"
+    assert outcome(mapped(tmp_path, "log = LogMap(Lamps)", log)) == ("violated", 1)

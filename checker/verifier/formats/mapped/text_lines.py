@@ -113,6 +113,8 @@ def logfmt_lines(source: InputFile, lines: NumberedLines, trace: Trace) -> Itera
                 trace.omissions.append(truncated(source.name, number, "The last line is truncated"))
                 continue
             pairs = []
+        if len(pairs) - len({key for key, _, _ in pairs}) > 1:  # Two records have run together.
+            pairs = []
         values = ((key, _unquoted(quoted) if quoted else bare) for key, quoted, bare in pairs)
         yield number, text.rstrip(), from_texts(values)
 
@@ -177,6 +179,8 @@ def from_texts(pairs: Iterable[tuple[str, str]]) -> Data:
         outer, dot, inner = key.partition(".")
         if dot and outer in _OBJECTS and type(box := data.setdefault(outer, {})) is dict:
             box[inner] = value
+        elif key in _OBJECTS and type(value) is dict and type(data.get(key)) is dict:
+            data[key] = value | data[key]
         else:
             data[key] = value
     return data
