@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import re
 import typing
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -49,7 +50,7 @@ def declared_type(cls: type, name: str) -> Any:
 
 
 def _title(hint: Any) -> str:
-    return hint.__name__ if isinstance(hint, type) else str(hint).replace("typing.", "")
+    return hint.__name__ if isinstance(hint, type) else re.sub(r"\b(?:\w+\.)+\b", "", str(hint))
 
 
 def _candidates(data: Any, hint: Any, matcher: Matcher) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """Finds the earliest consistent cut of a log that begins in mid-run, at which states are known."""
 
 from collections.abc import Callable, Collection, Iterator
+from copy import copy
 from math import inf
 from typing import Any, NamedTuple
 
@@ -73,8 +74,11 @@ def cut_off(trace: Trace, start: Start, names: NodeNames, orphans: Collection[Ev
         trace.omissions.append(doubt(COMPLETE, starts[SYSTEM], message))
     early = {x: line for x, line in _before_starts(trace, starts.values()) if not is_past(x)}
     passed = [event for node, line in starts.items() for event in trace.processes[node][: line.at]]
+    for shape in trace.shapes.values():  # It stands for lines that keep their event.
+        shape.first = copy(shape.first)
     for line in filter(finder.is_after, starts.values()):
         line.name, line.cause = "state", None  # Its step has happened, so only its fields remain.
+        line.id, line.sender, line.to, line.message = None, None, (), b""
     for node, line in starts.items():
         del trace.processes[node][: line.at]
     _account(trace, passed)
@@ -162,13 +166,21 @@ class _StateFinder:
         needed = {*self._needed(node)}
         for line in process[at:]:
             is_after = self.is_after(line)
-            # A send may belong to the step of the line before it.
-            send = process[line.at + is_after : line.at + is_after + 1]
-            is_within_step = needed and send and send[0].name == "send" and line.name != "state"
             is_too_early = line is past and not is_after
-            if needed <= logged_state(line).keys() and not (is_within_step or is_too_early):
+            is_whole = needed <= logged_state(line).keys()
+            if is_whole and not (is_too_early or self._is_within_step(line)):
                 return line
         raise SpecError(self._why_none(node, process[at:], past), self._start.where)
+
+    def _is_within_step(self, line: Event) -> bool:
+        """Return whether the next send after a line's state may belong to a step before it."""
+        process = self._trace.processes[line.node]
+        later = (process[at].name for at in range(line.at + self.is_after(line), len(process)))
+        if next((name for name in later if name not in _NO_STEPS), None) != "send":
+            return False
+        # After a note, or a state that the mapping gives, an unlogged step may be what sends.
+        is_step = line.name != "state" and bool(self._needed(line.node))
+        return is_step or self._trace.header.get("unlogged") == []
 
     def _why_none(self, node: str, lines: list[Event], past: Event | None) -> str:
         who, needed = node or "the system", self._needed(node)

@@ -195,3 +195,17 @@ def test_first_states_from_different_times_violate_nothing(
         log[2]["fields"] = log[0]["fields"]
     options = {"max_skew": "1ms"} if ordering == "messages" else {}
     assert mapped(tmp_path, mapping, log, **options).verdict == verdict
+
+
+@pytest.mark.parametrize("event", ["send", "receive"])
+def test_the_first_state_can_be_on_a_line_with_a_message(tmp_path, event):
+    log = [gossip(0, event, 1, fields={"lit": False, "level": 3}), state(1)]
+    result = mapped(tmp_path, RESUMING, log)
+    assert (result.verdict, result.unread) == ("holds", ())
+
+
+@pytest.mark.parametrize("first", [state(0), state(0, event="tell")])
+def test_a_note_between_a_step_and_its_sends_is_no_start(tmp_path, first):
+    log = [first, state(0), gossip(0, "send", 1), state(0), state(1), gossip(1, "receive", 1)]
+    result = mapped(tmp_path, RESUMING.replace("True", "True, unlogged=[]"), log)
+    assert (result.verdict, result.ignored) == ("holds", {"before the start": 3})
