@@ -19,6 +19,11 @@ def _first_lines(head: str) -> list[str]:
     return lines
 
 
+def repeats_keys(pairs: list[tuple[str, str, str]]) -> bool:
+    """Return whether logfmt's pairs repeat several keys, as two lines that ran together do."""
+    return len(pairs) - len({key for key, _, _ in pairs}) > 1
+
+
 def is_json(head: str) -> bool:
     """Return whether a file starts with JSON, or has more lines with JSON than with logfmt."""
     if PLAIN_JSON.match(head) and not DOCKER.match(head):

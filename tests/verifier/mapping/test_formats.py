@@ -296,3 +296,8 @@ def test_the_flags_of_the_command(tmp_path):
 def test_flat_fields_add_to_an_object_of_fields(tmp_path):
     log = "node=lamp0 seq=1 event=switch_on fields.lit=false fields={}\n"
     assert outcome(mapped(tmp_path, "log = LogMap(Lamps)", log)) == ("violated", 1)
+
+
+def test_a_csv_file_with_only_a_header_is_noted(tmp_path):
+    result = mapped(tmp_path, "log = LogMap(Lamps)", "lamp0,switch_on\n", format="csv")
+    assert any(note.endswith("only a header: lamp0,switch_on") for note in result.notes)

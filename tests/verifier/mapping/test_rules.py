@@ -227,6 +227,7 @@ DERIVED = (
         (PLAIN + "log.skip(lambda x: x['state'])  # here", 1, "no key state"),
         (GENERATOR % "'switch_off'", 2, "must yield dicts"),
         (GENERATOR % "{'event': 'switch_off', 'field': {}}", 2, "Did you mean fields?"),
+        (GENERATOR % "{'event': 'switch_off', 'others': 3}", 2, "not a mapping"),
         (GENERATOR % "{'event': 'of'}", 2, "There is no action of"),
         (DERIVED % "lambda lamp: lamp.levl", 2, "levl"),
         (DERIVED % "lambda lamp: lamp.ever_lit", 2, "is a ghost"),
@@ -305,3 +306,16 @@ def test_a_line_with_no_node_can_have_only_values_from_before(tmp_path, lit, fou
     """
     log = [line(0, "switch_on"), {"event": "state", "was": {"count": lit}}]
     assert outcome(mapped(tmp_path, mapping, log)) == found
+
+
+def test_a_generators_event_counts_as_it_was_yielded(tmp_path):
+    mapping = """
+        log = LogMap(Lamps, is_complete=True, unlogged=[])
+
+        @log.events("On")
+        def on(line):
+            fields = {"lit": False}
+            yield {"event": "switch_on", "fields": fields}
+            fields["lit"] = True
+    """
+    assert outcome(mapped(tmp_path, mapping, [line(0, "On")])) == ("violated", 1)

@@ -13,7 +13,7 @@ from checker.verifier.formats.mapped.getters import (
     paths_in,
     picks,
 )
-from checker.verifier.formats.program_logs import JSON_START, LOGFMT_PAIR
+from checker.verifier.formats.program_logs import JSON_START, LOGFMT_PAIR, repeats_keys
 from checker.verifier.formats.reading import LINE_KEYS, PLACING_KEYS
 from checker.verifier.log.events import EventSource, LineShape, brief
 from checker.verifier.log.line import ABSENT, Line
@@ -205,8 +205,8 @@ class Planner:
         problem = "The line names no event" if line.data else "No key was found in the line"
         if not line.data and JSON_START.search(line.text):
             problem += ", as its JSON is not one whole and valid object"
-        elif not line.data and len(LOGFMT_PAIR.findall(line.text)) > 1:
-            problem += " (logfmt with an open quote or with repeated keys has none)"
+        elif not line.data and repeats_keys(LOGFMT_PAIR.findall(line.text)):
+            problem += ", as its repeated keys suggest two lines that ran together"
         if self._known:
             return f"{problem}, and no rule covers it: {text} To pass over it, use log.skip."
         remedy = "Give --rename KEY=event, or pass over it with --skip REGEX."

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from checker.verifier.log.building import ScalarKeys, TraceBuilder, why_invalid
 from checker.verifier.log.clock_order import Clock, order_by_clocks
 from checker.verifier.log.events import Event, LineShape, Trace, brief
 from checker.verifier.log.line import Line
-from checker.verifier.log.log_map import LogEvent, Ordering, in_trace_format
+from checker.verifier.log.log_map import Generator, LogEvent, Ordering, in_trace_format
 from checker.verifier.result import Unread
 
 _NUMBER = re.compile(r"\d+\.\d+")
@@ -84,10 +85,10 @@ class MappedReader:
         """Add the events of a line that is skipped, or that a generator reads."""
         assert plan.rule
         placing, generator = self._placing(plan, line), plan.rule.generator
-        made = call(lambda x: list(generator(x)), line, plan.rule.where) if generator else []
+        made = call(partial(_generated, generator), line, plan.rule.where) if generator else []
         events = []
         for at, each in enumerate(made):
-            keys = placing | self._generated(each, plan, line)
+            keys = placing | each
             events.append(event := self._event(plan, keys.pop("event"), keys, line, not at))
             if at and event.order is not None and not self._is_by_lines:
                 event.order += Fraction(at, len(made))
@@ -99,17 +100,6 @@ class MappedReader:
             self._builder.append(first)
             if others:
                 self._replaced[first] = own
-
-    def _generated(self, event: object, plan: Plan, line: Line) -> dict[str, Any]:
-        problem = None
-        if not (isinstance(event, dict) and isinstance(event.get("event"), str)):
-            problem = f'The generator must yield dicts with the key "event", not {event!r}.'
-        elif unknown := [key for key in event if key not in LogEvent.__annotations__]:
-            hint = suggest_or_list(str(unknown[0]), LogEvent.__annotations__)
-            problem = f"An event has no key {unknown[0]}.{hint}"
-        else:
-            return {key: as_json(value) for key, value in in_trace_format(event).items()}
-        raise blamed(SpecError(problem), line.location, plan.source.rule)
 
     def _keep_place(self, keys: dict[str, Any], line: Line) -> None:
         """Count a line that has no event among its node's lines, so that it leaves no gap."""
@@ -192,6 +182,20 @@ class MappedReader:
         trace.skipped = list(skipped.values())
         if idle := dict.fromkeys(x.where.short for x in self._planner.idle_rules() if x.where):
             trace.notes.append(f"These rules of the mapping read no line: {', '.join(idle)}.")
+
+
+def _generated(generator: Generator, line: Line) -> list[dict[str, Any]]:
+    """Return the keys of each event as it was yielded, since a generator may change it later."""
+    made = []
+    for event in generator(line):
+        if not (isinstance(event, dict) and isinstance(event.get("event"), str)):
+            raise SpecError(f'The generator must yield dicts with the key "event", not {event!r}.')
+        for key in (key for key in event if key not in LogEvent.__annotations__):
+            hint = suggest_or_list(str(key), LogEvent.__annotations__)
+            raise SpecError(f"An event has no key {key}.{hint}")
+        values = ((key, as_json(value)) for key, value in in_trace_format(event).items())
+        made.append({key: x.copy() if type(x) is dict else x for key, x in values})
+    return made
 
 
 def _with_type(kind: str, message: object) -> dict[str, Any]:

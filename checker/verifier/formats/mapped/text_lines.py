@@ -14,7 +14,7 @@ import msgspec
 from checker.language.errors import Location, SpecError
 from checker.verifier.builder import truncated
 from checker.verifier.formats.documents import Documents
-from checker.verifier.formats.program_logs import DOCKER, JSON_START, LOGFMT_PAIR
+from checker.verifier.formats.program_logs import DOCKER, JSON_START, LOGFMT_PAIR, repeats_keys
 from checker.verifier.formats.reading import LINE_KEYS
 from checker.verifier.log.building import NOT_UTF8, NumberedLines, vetted
 from checker.verifier.log.events import Trace
@@ -113,7 +113,7 @@ def logfmt_lines(source: InputFile, lines: NumberedLines, trace: Trace) -> Itera
                 trace.omissions.append(truncated(source.name, number, "The last line is truncated"))
                 continue
             pairs = []
-        if len(pairs) - len({key for key, _, _ in pairs}) > 1:  # Two records have run together.
+        if repeats_keys(pairs):
             pairs = []
         values = ((key, _unquoted(quoted) if quoted else bare) for key, quoted, bare in pairs)
         yield number, text.rstrip(), from_texts(values)
@@ -137,7 +137,7 @@ def csv_lines(source: InputFile, _: NumberedLines, trace: Trace) -> Iterator[Rec
     first = re.search(r"^.*?[,;\t].*", text, re.M)
     delimiter = max(",;\t", key=first[0].count) if first else ","
     rows = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
-    is_cut = source.is_truncated
+    is_cut, has_rows = source.is_truncated, False
     try:
         for row in rows:
             where, number = Location(source.name, number), rows.line_num + 1
@@ -150,6 +150,7 @@ def csv_lines(source: InputFile, _: NumberedLines, trace: Trace) -> Iterator[Rec
             elif not header:
                 header, names = cells, _column_names(cells, where)
             elif len(cells) == len(header):
+                has_rows = True
                 filled = (pair for pair in zip(names, cells, strict=True) if pair[1])
                 yield where.line or 1, delimiter.join(row), from_texts(filled)
             elif len(cells) < len(header) and rows.line_num > text.count("\n"):
@@ -159,6 +160,8 @@ def csv_lines(source: InputFile, _: NumberedLines, trace: Trace) -> Iterator[Rec
                 raise SpecError(message, where)
     except csv.Error as error:
         raise SpecError(f"The row is not CSV: {error}.", Location(source.name, number)) from None
+    if header and not has_rows:  # It may be a row of a file that has no header.
+        trace.notes.append(f"{source.name} has only a header: {delimiter.join(header)[:200]}")
     if is_cut:
         trace.omissions.append(truncated(source.name, last_line(text)))
 
