@@ -70,7 +70,8 @@ class TraceValidator:
         steps = spec.steps if spec else set()
         unify_case(trace, steps, [event for rule in RULES.values() for event in rule.keys])
         for event in trace.processes.get(SYSTEM, ()):
-            if event.name not in (*OF_THE_SYSTEM, *steps, IGNORED) and not event.fields:
+            has_state = event.fields or event.before
+            if event.name not in (*OF_THE_SYSTEM, *steps, IGNORED) and not has_state:
                 raise trace.lacks_node(event)
         ways = numberings(spec.system, spec.settings, trace) if spec else []
         self._names = ways[0] if ways else None
@@ -128,7 +129,9 @@ class TraceValidator:
 
     def _find_unread(self, rules: list[Rule]) -> UnreadNames:
         """Return the events and keys that nothing reads. A TypedLog adds messages and fields."""
-        of_spec, nested = ({}, {}) if self._names is None else vocabulary(self._names.system)
+        derived = self._trace.mapping.derived if self._trace.mapping else {}
+        names = self._names
+        of_spec, nested = ({}, {}) if names is None else vocabulary(names.system, derived)
         read: dict[str, Collection[str]] = {}
         for keys in MESSAGE_KEYS, of_spec, *(rule.keys for rule in rules):
             read |= {name: (*read.get(name, ()), *keys[name]) for name in keys}

@@ -2,7 +2,7 @@
 
 import dataclasses
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -28,7 +28,7 @@ from checker.verifier.log.events import (
     message_of,
     parse,
 )
-from checker.verifier.log.log_map import globs_of
+from checker.verifier.log.log_map import is_action_like
 from checker.verifier.log.order import CausalOrder
 from checker.verifier.log.unread import Keys, UnreadNames
 from checker.verifier.result import Finding
@@ -106,13 +106,14 @@ class TypedLog:
     def _add_rules(self) -> None:
         """Count as logged what a mapping has a rule for, even if this log has no such line."""
         for rule in self._trace.mapping.rules if self._trace.mapping else ():
-            is_action = rule.kind == "action"
-            if rule.name and not is_action and rule.name not in self.kinds:
-                hint = suggest_or_list(rule.name, self.kinds)
-                raise SpecError(f"The spec has no message {rule.name}.{hint}", rule.where)
-            names = [rule.name] if rule.name else globs_of(rule.selector) if is_action else None
-            for name in names or ():
-                self.logged.setdefault(STEP if is_action else rule.kind, set()).add(name)
+            for pattern in rule.actions:
+                names = (each for each in self._actions if is_action_like(each, pattern))
+                self.logged.setdefault(STEP, set()).update(names)
+            if rule.name and rule.kind != "action":
+                if rule.name not in self.kinds:
+                    hint = suggest_or_list(rule.name, self.kinds)
+                    raise SpecError(f"The spec has no message {rule.name}.{hint}", rule.where)
+                self.logged.setdefault(rule.kind, set()).add(rule.name)
 
     def __len__(self) -> int:
         return sum(map(len, self.processes))
@@ -375,12 +376,18 @@ def _twice(network: Network, chain: list[Event]) -> Finding:
     return finding(CONFORMANCE, chain[-1], message, chain, details=[_TRY % DUPLICATING.name])
 
 
-def vocabulary(system: System) -> tuple[Keys, Keys]:
-    """Return the events that a spec reads, with their keys, and the names inside nested keys."""
+def vocabulary(system: System, derived: Mapping[str, Collection[str]] = {}) -> tuple[Keys, Keys]:
+    """Return the events that a spec reads, with their keys, and the names inside nested keys.
+
+    `derived` has the names of a mapping's derived values, by the name of their class.
+    """
     events = dict.fromkeys([*action_names(system), RECEIVE, "recover"], ("choices",))
     others = {**dict.fromkeys(("crash", *OF_THE_SYSTEM), ()), "partition": ("sides",)}
     in_messages = [name for cls in message_classes(system).values() for name in real_fields(cls)]
-    return {**others, **events}, {"fields": _fields_of(system), "message": in_messages}
+    nested = {"fields": _fields_of(system), "message": in_messages}
+    for owner, names in derived.items():
+        nested["message" if owner in message_classes(system) else "fields"] += names
+    return {**others, **events}, nested
 
 
 def _fields_of(system: System) -> list[str]:

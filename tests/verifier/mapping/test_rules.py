@@ -51,7 +51,7 @@ def test_a_finding_keeps_the_logs_file_lines_and_names(tmp_path):
 def test_an_action_with_a_rule_is_never_inferred(tmp_path):
     log = [line(0, "switch_on"), line(0, "switch_on")]
     assert mapped(tmp_path, "log = LogMap(Lamps, is_complete=True)", log)
-    for rule in "'Off', 'switch_off'", "'switch_off'":
+    for rule in "'Off', 'switch_off'", "'switch_off'", "'Off', 'Switch_Off'", "'switch_*'":
         mapping = f"log = LogMap(Lamps, is_complete=True)\nlog.action({rule})"
         assert outcome(mapped(tmp_path, mapping, log)) == ("violated", 2)
 
@@ -215,10 +215,19 @@ DERIVED = (
             "Did you mean Gossip?",
         ),
         (PLAIN + "log.skip('Off')\nlog.send('X', 'Gosip')  # here", None, "Did you mean Gossip?"),
+        (PLAIN + "log.skip('Off')\nlog.action('swich_on')  # here", None, "mean switch_on?"),
+        (PLAIN + "log.action('Off', 'told')  # here", 2, "There is no action told"),
+        (PLAIN + "@log.events  # here\ndef off(line):\n    yield {}", None, "cannot pick lines"),
+        (PLAIN + "log.skip({1: 2})  # here", None, "needs paths"),
+        (PLAIN + "log.skip(re.compile(b'x'))  # here", None, "not of bytes"),
+        (OFF % "fields=lambda x: {(1, 2): 3}", 2, "must be an object"),
+        ("log = LogMap(Lamps, regex=re.compile('x'))  # here", None, "not a compiled one"),
+        ("log = LogMap(Lamps, checks=['mutx'])  # here", None, "Did you mean mutex?"),
         (PLAIN + "log.skip(3)  # here", None, "Lines are picked by"),
         (PLAIN + "log.skip(lambda x: x['state'])  # here", 1, "no key state"),
         (GENERATOR % "'switch_off'", 2, "must yield dicts"),
         (GENERATOR % "{'event': 'switch_off', 'field': {}}", 2, "Did you mean fields?"),
+        (GENERATOR % "{'event': 'switch_off', 'others': 3}", 2, "not a mapping"),
         (GENERATOR % "{'event': 'of'}", 2, "There is no action of"),
         (DERIVED % "lambda lamp: lamp.levl", 2, "levl"),
         (DERIVED % "lambda lamp: lamp.ever_lit", 2, "is a ghost"),
@@ -243,3 +252,70 @@ def test_a_mistake_names_its_line_and_the_logs(tmp_path, mapping, at_line, cause
 def test_a_file_must_have_one_mapping(tmp_path):
     with pytest.raises(SpecError, match=r"map\.py: A mapping has one LogMap.* has 2"):
         mapped(tmp_path, "a, b = LogMap(), LogMap()", LOG)
+
+
+@pytest.mark.parametrize(
+    "mapping",
+    [
+        "log = LogMap(Lamps, ignore=['state'])\nlog.note('Up', fields={'level': 'n'})",
+        "log = LogMap(Lamps, ignore=['state', 'fields'], fields={'level': 'n'})\nlog.note('Up')",
+    ],
+)
+def test_ignoring_a_key_of_the_log_leaves_the_fields_checked(tmp_path, mapping):
+    log = [line(0, "switch_on", state="fine", seq=1), line(0, "Up", n=-1, seq=2)]
+    assert outcome(mapped(tmp_path, mapping.replace("ignore", "unlogged=[], ignore"), log)) == (
+        "violated",
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "value"),
+    [
+        ("log.action('switch_on', fields=lambda x: x['box'])", {"lit": True}),
+        ("log.skip(lambda x: x.get('box.lit') == 7)", {"lit": True}),
+        ("log.action('*', fields={'lit': 'box.lit'})", "lit"),
+    ],
+)
+def test_a_key_that_is_read_only_in_other_lines_is_listed(tmp_path, rule, value):
+    log = [line(0, "switch_on", box={"lit": True}), line(0, "switch_off", box=value, n=0)]
+    assert "box" in [each.name for each in mapped(tmp_path, PLAIN + rule, log).unread]
+
+
+def test_a_key_with_the_name_of_a_derived_value_must_be_read(tmp_path):
+    mapping = "log = LogMap(Lamps)  # here\nlog.derive(Lamp, dark=lambda lamp: not lamp.lit)"
+    assert "dark is not read" in mistake(tmp_path, mapping, [line(0, "switch_on", dark=True)], 1)
+
+
+def test_a_group_of_a_rules_regex_can_be_the_event(tmp_path):
+    mapping = PLAIN + r"log.action(re.compile(r'(?P<node>\S+) (?P<event>\w+)'))"
+    assert mapped(tmp_path, mapping, "lamp0 switch_on\n", format="text")
+
+
+def test_a_rule_that_reads_no_line_is_noted(tmp_path):
+    mapping = PLAIN + "log.action({'evnt': 'switch_on'}, fields={'lit': 'on'})\nlog.skip('Tick')"
+    result = mapped(tmp_path, mapping, [line(0, "switch_on", on=False)])
+    assert "These rules of the mapping read no line: map.py:5." in to_text(result)
+
+
+@pytest.mark.parametrize(("lit", "found"), [(1, HOLDS), (0, ("violated", 2))])
+def test_a_line_with_no_node_can_have_only_values_from_before(tmp_path, lit, found):
+    mapping = """
+        log = LogMap(Lamps, before="was", ordering="lines", is_complete=True, unlogged=[])
+        log.derive(Lamps, count=lambda spec: sum(lamp.lit for lamp in spec.lamps))
+    """
+    log = [line(0, "switch_on"), {"event": "state", "was": {"count": lit}}]
+    assert outcome(mapped(tmp_path, mapping, log)) == found
+
+
+def test_a_generators_event_counts_as_it_was_yielded(tmp_path):
+    mapping = """
+        log = LogMap(Lamps, is_complete=True, unlogged=[])
+
+        @log.events("On")
+        def on(line):
+            fields = {"lit": False}
+            yield {"event": "switch_on", "fields": fields}
+            fields["lit"] = True
+    """
+    assert outcome(mapped(tmp_path, mapping, [line(0, "On")])) == ("violated", 1)

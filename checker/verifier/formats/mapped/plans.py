@@ -13,6 +13,7 @@ from checker.verifier.formats.mapped.getters import (
     paths_in,
     picks,
 )
+from checker.verifier.formats.program_logs import JSON_START, LOGFMT_PAIR, repeats_keys
 from checker.verifier.formats.reading import LINE_KEYS, PLACING_KEYS
 from checker.verifier.log.events import EventSource, LineShape, brief
 from checker.verifier.log.line import ABSENT, Line
@@ -36,7 +37,7 @@ class Plan:
     direct: list[tuple[str, str]] = field(default_factory=list)  # each key, and the line's name
     # Each other key, with the steps of its path if the first line has that path, and its getter.
     computed: list[tuple[str, list[str], Getter]] = field(default_factory=list)
-    paths: list[str] = field(default_factory=list)  # all that these read
+    paths: set[str] = field(default_factory=set)  # all that these read, also by functions
     shapes: dict[tuple[Any, ...], LineShape] = field(default_factory=dict)  # of its events
     skips: int = 0  # the lines that gave no event
     first_skip: Location | None = None
@@ -86,10 +87,17 @@ class Planner:
         self._paths = Paths()
         self._event = self._sources(None, None).get("event")
         self._name: Getter | None = None
+        self._picking = {id(rule): set[str]() for rule in rules}  # the paths that selectors read
+        self._naming: set[str] = set()  # and those that give an event's name
 
     @property
     def plans(self) -> Iterator[Plan]:
         return iter(self._plans.values())
+
+    def idle_rules(self) -> list[MapRule]:
+        """Return the mapping's rules that have read no line. Those that skip lines do no harm."""
+        used = {id(plan.rule) for plan in self.plans}
+        return [x for x in self._rules if x.where and x.kind != "skip" and id(x) not in used]
 
     def expect_paths_found(self) -> None:
         self._paths.expect_found(lambda source: source is _DEFAULTS.get(source.value))
@@ -111,15 +119,28 @@ class Planner:
         return None if name is ABSENT or name is None else str(name)
 
     def plan(self, line: Line) -> Plan:
+        """Return a line's plan, to which the paths that functions read from now on are added."""
+        shared = line._shared
+        if self._name is None:  # The functions of settings have read the first line.
+            self._naming |= shared.paths_read
+        shared.paths_read = self._naming
         name = self.name_of(line)
         if (found := self._candidates.get(shape := (name, *line.data))) is None:
             found = self._candidates[shape] = self._find_candidates(name, line)
         for rule in found.tested:
+            shared.paths_read = self._picking[id(rule)]
             if picks(rule.selector, name, line, rule.where):
-                return self._plan(rule, name, line)
-        if found.plan is None:
-            found.plan = self._plan(found.otherwise, name, line)
-        return found.plan
+                # The groups of the rule's regex may have given the line its event.
+                plan = self._plan(rule, self.name_of(line) if name is None else name, line)
+                break
+        else:
+            plan = found.plan = found.plan or self._plan(found.otherwise, name, line)
+        shared.paths_read = plan.paths
+        return plan
+
+    def paths_read(self, plan: Plan) -> set[str]:
+        """Return the paths that were read to pick the lines of a plan, and to make their events."""
+        return plan.paths | self._naming | self._picking.get(id(plan.rule), set())
 
     def _find_candidates(self, name: str | None, line: Line) -> _Candidates:
         tested = []
@@ -144,7 +165,7 @@ class Planner:
             return plan
         paths = Paths() if is_skipped else self._paths  # A skipped line need have no key.
         for key, source in self._sources(rule, event).items():
-            plan.paths += paths_in(source)
+            plan.paths.update(paths_in(source))
             if key == "event":
                 continue
             if not isinstance(path := source.value, str):
@@ -182,6 +203,10 @@ class Planner:
             return f"No rule covers the event {name}.{hint} {remedy}"
         text = f"`{line.text[:_LONGEST_QUOTE]}{'...' * (len(line.text) > _LONGEST_QUOTE)}`."
         problem = "The line names no event" if line.data else "No key was found in the line"
+        if not line.data and JSON_START.search(line.text):
+            problem += ", as its JSON is not one whole and valid object"
+        elif not line.data and repeats_keys(LOGFMT_PAIR.findall(line.text)):
+            problem += ", as its repeated keys suggest two lines that ran together"
         if self._known:
             return f"{problem}, and no rule covers it: {text} To pass over it, use log.skip."
         remedy = "Give --rename KEY=event, or pass over it with --skip REGEX."
@@ -202,7 +227,8 @@ class Planner:
             key: source
             for key, source in sources.items()
             if _is_read(source)
-            and (key in ("node", "event") or key not in self._ignored)
+            # `ignore` has the log's names, so it does not undo what the mapping says to read.
+            and (key in ("node", "event", *given) or key not in self._ignored)
             and (key not in foreign or (rule is None and isinstance(source.value, str)))
         }
 

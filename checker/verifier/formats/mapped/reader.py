@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from checker.verifier.log.building import ScalarKeys, TraceBuilder, why_invalid
 from checker.verifier.log.clock_order import Clock, order_by_clocks
 from checker.verifier.log.events import Event, LineShape, Trace, brief
 from checker.verifier.log.line import Line
-from checker.verifier.log.log_map import LogEvent, Ordering, in_trace_format
+from checker.verifier.log.log_map import Generator, LogEvent, Ordering, in_trace_format
 from checker.verifier.result import Unread
 
 _NUMBER = re.compile(r"\d+\.\d+")
@@ -84,10 +85,10 @@ class MappedReader:
         """Add the events of a line that is skipped, or that a generator reads."""
         assert plan.rule
         placing, generator = self._placing(plan, line), plan.rule.generator
-        made = call(lambda x: list(generator(x)), line, plan.rule.where) if generator else []
+        made = call(partial(_generated, generator), line, plan.rule.where) if generator else []
         events = []
         for at, each in enumerate(made):
-            keys = placing | self._generated(each, plan, line)
+            keys = placing | each
             events.append(event := self._event(plan, keys.pop("event"), keys, line, not at))
             if at and event.order is not None and not self._is_by_lines:
                 event.order += Fraction(at, len(made))
@@ -99,17 +100,6 @@ class MappedReader:
             self._builder.append(first)
             if others:
                 self._replaced[first] = own
-
-    def _generated(self, event: object, plan: Plan, line: Line) -> dict[str, Any]:
-        problem = None
-        if not (isinstance(event, dict) and isinstance(event.get("event"), str)):
-            problem = f'The generator must yield dicts with the key "event", not {event!r}.'
-        elif unknown := [key for key in event if key not in LogEvent.__annotations__]:
-            hint = suggest_or_list(str(unknown[0]), LogEvent.__annotations__)
-            problem = f"An event has no key {unknown[0]}.{hint}"
-        else:
-            return {key: as_json(value) for key, value in in_trace_format(event).items()}
-        raise blamed(SpecError(problem), line.location, plan.source.rule)
 
     def _keep_place(self, keys: dict[str, Any], line: Line) -> None:
         """Count a line that has no event among its node's lines, so that it leaves no gap."""
@@ -138,6 +128,9 @@ class MappedReader:
             b"" if clock is None or self._is_by_clocks else _encode(clock),
         )  # fmt: skip
         event.source = plan.source
+        if event.text == "state" and rule:  # What is ignored is the log's own use of that word.
+            event.name, event.text = name, ""
+            event.fields = self._shared(fields) if fields is not None and fields != {} else b""
         if (before := get("before")) is not None and before != {} and not event.text:
             event.before = self._shared(before)
         if not EXTRA_KEYS.isdisjoint(keys):
@@ -176,7 +169,7 @@ class MappedReader:
         """Tell the trace which keys its events have, what was not read, and what was skipped."""
         trace, skipped = self._trace, dict[str, Unread]()
         for plan in self._planner.plans:
-            read = {*plan.paths, *plan.first._shared.paths_read}
+            read = self._planner.paths_read(plan)
             unread = tuple(_unread(plan.first.data, read, ""))
             for (is_first, name, *keys), shape in plan.shapes.items():
                 shape.keys, shape.unread = (*keys, "event"), unread if is_first else ()
@@ -187,6 +180,22 @@ class MappedReader:
                 old = skipped.get(name) or Unread("skipped", name, 0, first.file, first.line or 1)
                 skipped[name] = old._replace(lines=old.lines + plan.skips)
         trace.skipped = list(skipped.values())
+        if idle := dict.fromkeys(x.where.short for x in self._planner.idle_rules() if x.where):
+            trace.notes.append(f"These rules of the mapping read no line: {', '.join(idle)}.")
+
+
+def _generated(generator: Generator, line: Line) -> list[dict[str, Any]]:
+    """Return the keys of each event as it was yielded, since a generator may change it later."""
+    made = []
+    for event in generator(line):
+        if not (isinstance(event, dict) and isinstance(event.get("event"), str)):
+            raise SpecError(f'The generator must yield dicts with the key "event", not {event!r}.')
+        for key in (key for key in event if key not in LogEvent.__annotations__):
+            hint = suggest_or_list(str(key), LogEvent.__annotations__)
+            raise SpecError(f"An event has no key {key}.{hint}")
+        values = ((key, as_json(value)) for key, value in in_trace_format(event).items())
+        made.append({key: x.copy() if type(x) is dict else x for key, x in values})
+    return made
 
 
 def _with_type(kind: str, message: object) -> dict[str, Any]:
@@ -201,7 +210,8 @@ def _unread(data: dict[str, Any], read: set[str], prefix: str) -> Iterator[str]:
     for key, value in data.items():
         if (path := prefix + key) in read:
             continue
-        if not any(each.startswith(f"{path}.") for each in read):
+        is_plain = type(value) not in (dict, list) and value is not None  # so no path goes into it
+        if is_plain or not any(each.startswith(f"{path}.") for each in read):
             yield path
         elif type(value) is dict:
             yield from _unread(value, read, f"{path}.")
