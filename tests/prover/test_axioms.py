@@ -13,6 +13,10 @@ from checker.prover.logic.build import (
     and_,
     best,
     eq,
+    forall,
+    implies,
+    le,
+    not_,
     in_range,
     ite,
     lam,
@@ -27,6 +31,9 @@ from checker.prover.logic.build import (
 )
 from checker.prover.logic.ground import Grounder
 from checker.prover.logic.terms import INT, ONE, TRUE, ZERO, const, fresh, var
+from checker.prover.solve.first_order import first_order
+from checker.prover.solve.smtlib import SmtScript
+from checker.prover.solve.solver import Query
 
 numbers = st.integers(-2, 5)
 sets = st.sets(numbers, max_size=5)
@@ -83,6 +90,19 @@ def test_cycles(size, edges, table):
     edge = var("edge", relation.sort)
     values = {N: const(size), edge: relation, F: as_table(table)}
     assert is_true(axioms.about(acyclic(N, edge), [F]), values)
+
+
+@pytest.mark.parametrize("size", range(-1, 4))
+def test_all_of_a_role_even_if_it_is_empty(size):
+    assert is_true(axioms.about(TERMS["majority"]), {N: const(size), A: as_set(range(size))})
+
+
+@pytest.mark.parametrize(("least", "answer"), [(1, "unsat"), (0, "sat")])
+def test_all_of_a_role_is_a_majority_unless_it_is_empty(least, answer):
+    everyone = forall([X], implies(in_range(X, N), select(A, X)))
+    few = not_(majority(N, lam([X], and_(select(A, X), in_range(X, N)))))
+    script = SmtScript(first_order([("", and_(le(const(least), N), everyone, few))]))
+    assert Query(script.text, 0).check(10) == answer
 
 
 def test_powers_and_remainders():

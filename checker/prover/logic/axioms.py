@@ -128,7 +128,10 @@ def _best(term: Term) -> Term:
 
 
 def _majority(term: Term) -> Term:
-    """A majority is exactly some quorum, and whatever includes a quorum is a majority."""
+    """A majority is exactly some quorum, and whatever includes a quorum is a majority.
+
+    So are all the nodes, if there is one.
+    """
     size, members = term.args
     quorum, index = fresh(SET_OF_NUMBERS), fresh(INT)
     is_node, is_quorum = in_range(index, size), majority(size, quorum)
@@ -138,6 +141,7 @@ def _majority(term: Term) -> Term:
     return and_(
         implies(term, exists([quorum], and_(is_quorum, same))),
         implies(exists([quorum], and_(is_quorum, within)), term),
+        implies(and_(lt(ZERO, size), forall([index], implies(is_node, is_member))), term),
     )
 
 
