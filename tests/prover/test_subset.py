@@ -3,7 +3,10 @@
 import pytest
 
 from checker import prove
+from checker.language.system import System
 from checker.loader import load_spec
+from checker.prover.translate.errors import OutsideSubset
+from checker.prover.translate.system.transition_system import translate
 from tests.support import write_spec
 
 FIELDS = """
@@ -58,6 +61,75 @@ def test_a_step(tmp_path, step):
     file, line, message = proof.reason.split(":", 2)
     assert file == str(path) and REFUSED[step] in message
     assert lines[int(line) - 1].endswith("# here" if "# here" in step else "# there")
+
+
+MANY = """
+@initial
+def start(self):
+    self.x = int(0.5)  # here
+
+def twice(self):
+    self.x = self.x & 1  # here
+
+def tree(self):
+    self.tree()  # here
+    self.tree()  # here
+
+@action
+def first(self):
+    half = self.x / 2  # here
+    self.x = half + 1
+    self.twice()
+    if divmod(self.x, 2):  # here
+        self.x = round(self.x)  # here
+    else:
+        self.x = self.x ^ 1  # here
+    self.send(self.id, Note())
+
+@action
+def second(self):
+    self.twice()
+    self.tree()
+    for n in reversed(self.x):  # here
+        self.x = n
+        try:  # here
+            break
+        except KeyError:
+            return hash(self.x)  # here
+
+@on
+def hear(self, msg: Note):
+    self.x = self.x | 1  # here
+
+@invariant
+def claim(self):
+    return self.x / 2 < 1  # here
+"""
+
+
+def test_every_refusal_is_reported_once(tmp_path):
+    path = write_spec(tmp_path, top="class Note(Message): ...", node=MANY)
+    with pytest.raises(OutsideSubset, match="whole numbers") as caught:
+        translate(System(load_spec(path), {}), ())
+    found = [each.location for each in (caught.value, *caught.value.others)]
+    lines = enumerate(path.read_text().splitlines(), 1)
+    marked = [(str(path), number) for number, line in lines if line.endswith("# here")]
+    assert sorted((each.file, each.line) for each in found) == marked
+
+
+@pytest.mark.parametrize(
+    ("claim", "is_proved"),
+    [
+        ("self.x == 0 or because(f'{self.x / 3:.1%} of {sorted([self.x])[0]}'.title())", True),
+        ("self.x == 0 or because('%d, %r' % (self.x, self.id) + '-'.join('{}'.format(1)))", True),
+        ("self.id.index < 500 or not because(f'{self.id}')", True),
+        ("self.id.index < 500 or not because(f'{1 // self.x}')", False),
+        ("self.id.index < 500 or not because(f'{1 / self.x}')", False),
+    ],
+)
+def test_a_reason_is_any_text_but_may_raise(tmp_path, claim, is_proved):
+    proof = prove(write_spec(tmp_path, node=f"@invariant\ndef claim(self):\n    return {claim}"))
+    assert bool(proof) == is_proved
 
 
 def test_a_property_leaves_the_others_proved(tmp_path):

@@ -5,6 +5,7 @@ office and commits in steps of their own, has a message for heartbeats, and adds
 member at a time.
 """
 
+from checker import Id, Message, Role, action, on, param, role
 from checker.specs.consensus.raft import (
     AppendEntries,
     AppendEntriesReply,
@@ -15,8 +16,6 @@ from checker.specs.consensus.raft import (
     Server,
     State,
 )
-
-from checker import Id, Message, Role, action, on, param, role
 
 # The command n adds the n-th server, and -n removes it. Raft never looks into any other.
 OF_A_CLIENT = 0

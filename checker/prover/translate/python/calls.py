@@ -84,8 +84,11 @@ class Calls(CollectionLiterals):
         given = self._parameters(node.args, None if parent else function, args, keywords)
         frame = Frame(function, dict.fromkeys(assigned_names(body), UNBOUND) | given, parent)
         self.frames.append(frame)
+        earlier = len(self.refusals)
         with self.under(TRUE):
             self.block(body)
+            if self.refusals[earlier:]:
+                raise self.refusals[earlier]
             result = first_of([*frame.returns, (TRUE, NO_VALUE if self.reached is FALSE else NONE)])
         self.frames.pop()
         return result

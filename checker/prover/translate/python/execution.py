@@ -81,6 +81,7 @@ class Executor:
     sends: list[SymbolicSend] = field(default_factory=list)
     choices: list[Term] = field(default_factory=list)
     assumed: list[Assumption] = field(default_factory=list)
+    refusals: list[OutsideSubset] = field(default_factory=list)  # of the statements it skipped
 
     clock: int = 0  # counts writes
     reads: list[object] = field(default_factory=list)  # fields, variables and objects

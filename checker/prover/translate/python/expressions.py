@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from checker.language.errors import Location
+from checker.language.spec import because
 from checker.prover.logic.build import and_, linear, not_, or_
 from checker.prover.logic.terms import FALSE, TRUE, Term
 from checker.prover.translate.errors import OutsideSubset, UndefinedName, located_at
@@ -23,6 +24,7 @@ from checker.prover.translate.python import (
     operators,
     text,
 )
+from checker.prover.translate.python.checkpoints import Checkpoint
 from checker.prover.translate.python.dependence import Accumulation
 from checker.prover.translate.python.execution import HOLDS_NAMED, NAMED, Contained, Executor
 from checker.prover.translate.python.frames import UNBOUND, Frame, Local, LValue, Refused
@@ -117,6 +119,14 @@ class Expressions(Executor):
         frame.variables = frames.merge_variables(test, these, those)
         return streams.merge_operands(test, this, that)
 
+    def rejoin(self, jumps: list[tuple[Term, frames.Variables]]) -> None:
+        """Merges the paths that took a `break` or a `continue` into the running one."""
+        while jumps:
+            reached, variables = jumps.pop()
+            if self.reached is not FALSE:
+                variables = frames.merge_variables(reached, variables, self.frame.variables)
+            self.frame.variables, self.reached = variables, or_(self.reached, reached)
+
     # Names, attributes and items
 
     def locate(self, node: ast.expr) -> LValue:
@@ -161,7 +171,7 @@ class Expressions(Executor):
             return LValue(self._outside(name))
         operand = frame.variables[name]
         if isinstance(operand, Refused):
-            raise OutsideSubset(operand.reason)
+            raise operand.cause or OutsideSubset(operand.reason)
         if isinstance(operand, Value) and operand.origins & self.stale and _is_owned(operand):
             # Only this variable can have changed it, in one branch of several.
             renewed = operand.origins - self.stale | {self.token()}
@@ -226,8 +236,26 @@ class Expressions(Executor):
                 function = lvalues.take(self, self.locate_attribute(lvalue, name))
             case _:
                 function = self.evaluate(node.func)
+        if function.known is because and not self.is_step:
+            return self._because(function, node)
         args, keywords = self._arguments(node)
         return self.call(function, *args, **keywords)
+
+    def _because(self, function: Operand, node: ast.Call) -> Operand:
+        """Counts a reason that is outside the subset as raising, since it might.
+
+        That loses nothing where the call makes the property false, as an exception does too.
+        """
+        checkpoint = Checkpoint(self, self.frame)
+        try:
+            args, keywords = self._arguments(node)
+            return self.call(function, *args, **keywords)
+        except UndefinedName:
+            raise
+        except OutsideSubset:
+            checkpoint.restore()
+            self.fail("gives a reason that may raise")
+            return boolean(FALSE)
 
     def _get(self, lvalue: LValue, node: ast.Call) -> Operand:
         args, keywords = self._arguments(node)

@@ -19,6 +19,7 @@ class Refused(NamedTuple):
     """A variable that cannot be read, and why."""
 
     reason: str
+    cause: OutsideSubset | None = None  # the refusal of the statement that would have set it
 
 
 Variables = dict[str, Operand | Refused]

@@ -117,6 +117,11 @@ def _print(ex: Executor, /, *args: Operand, **style: Operand) -> Value:
     return NONE
 
 
+def _because(ex: Executor, reason: Operand) -> Value:
+    as_text(ex, reason)  # which refuses a class that makes its own text
+    return values.boolean(FALSE)
+
+
 def _range(ex: Executor, first: Operand, second: Operand | None = None, /) -> ItemStream:
     low, high = (ex.integer(first), ex.integer(second)) if second else (ZERO, ex.integer(first))
     if (size := build.sub(high, low)).op == "const":
@@ -405,6 +410,6 @@ FUNCTIONS: dict[Any, Callable[..., Operand]] = {
     itertools.combinations: partial(_pairs, True),
     itertools.permutations: partial(_pairs, False),
     itertools.pairwise: _pairwise,
-    because: lambda ex, reason: values.boolean(FALSE),
+    because: _because,
     nobody_waits_in_a_cycle: _no_cycle,
 }

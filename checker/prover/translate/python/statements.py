@@ -10,12 +10,12 @@ from checker.prover.logic.build import and_, not_, or_
 from checker.prover.logic.terms import FALSE, ONE, TRUE, Term
 from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.python import comparisons, frames, library, ranking
-from checker.prover.translate.python.assignments import Assignments
 from checker.prover.translate.python.attributes import constant
 from checker.prover.translate.python.dependence import INDEPENDENT, SymbolicLoop
 from checker.prover.translate.python.execution import Assumption, first_of
 from checker.prover.translate.python.frames import UNBOUND, Jumps, Refused, Variables
 from checker.prover.translate.python.loops import loops_over, repeating
+from checker.prover.translate.python.recovery import Recovery
 from checker.prover.translate.symbolic.state import StateField
 from checker.prover.translate.symbolic.streams import Operand, StreamPart, is_ordered
 from checker.prover.translate.symbolic.values import NO_VALUE, NONE, Value, boolean
@@ -30,7 +30,7 @@ _INSTEAD = {
 
 
 @dataclass
-class Interpreter(Assignments):
+class Interpreter(Recovery):
     """The symbolic interpreter of the provable subset of Python.
 
     It is one object, because expressions, calls and statements are mutually recursive and share one
@@ -42,6 +42,7 @@ class Interpreter(Assignments):
         CollectionLiterals  literals and comprehensions
         Calls               calls and closures
         Assignments         assignment and `del`
+        Recovery            going on after a statement that is refused
         Interpreter         control flow
 
     A lower layer reaches a higher one only through the four methods that it leaves abstract:
@@ -53,13 +54,16 @@ class Interpreter(Assignments):
             if self.path is FALSE:
                 self.reached = FALSE
                 break
-            with self.at(node):
-                if not (handler := getattr(self, f"_do_{type(node).__name__}", None)):
-                    word = ast.unparse(node).split()[0].rstrip(":")
-                    hint = _INSTEAD.get(type(node), "Write it another way.")
-                    raise OutsideSubset(f"A proof cannot use `{word}`. {hint}")
-                handler(node)
+            self.attempt(node, self._statement)
         return NONE
+
+    def _statement(self, node: ast.stmt) -> None:
+        with self.at(node):
+            if not (handler := getattr(self, f"_do_{type(node).__name__}", None)):
+                word = ast.unparse(node).split()[0].rstrip(":")
+                hint = _INSTEAD.get(type(node), "Write it another way.")
+                raise OutsideSubset(f"A proof cannot use `{word}`. {hint}")
+            handler(node)
 
     def _do_Pass(self, node: ast.Pass) -> None:
         """It does nothing."""
@@ -110,22 +114,15 @@ class Interpreter(Assignments):
                 )
             elif self.path is not FALSE:
                 self._repeat(node, loop)
-        self._rejoin(self.frame.jumps.pop().breaks)
+        self.rejoin(self.frame.jumps.pop().breaks)
         self.expect_current(source)
         self.expect_settled(source, self.writes[start:])
 
     def _iteration(self, node: ast.For, part: StreamPart) -> Value:
         self.bind(node.target, part.item)
         self.block(node.body)
-        self._rejoin(self.frame.jumps[-1].continues)
+        self.rejoin(self.frame.jumps[-1].continues)
         return NONE
-
-    def _rejoin(self, jumps: list[tuple[Term, Variables]]) -> None:
-        while jumps:
-            reached, variables = jumps.pop()
-            if self.reached is not FALSE:
-                variables = frames.merge_variables(reached, variables, self.frame.variables)
-            self.frame.variables, self.reached = variables, or_(self.reached, reached)
 
     def _do_Break(self, node: ast.Break) -> None:
         self._jump(self.frame.jumps[-1].breaks)

@@ -12,7 +12,7 @@ from checker.prover.logic import build
 from checker.prover.logic.build import and_, eq, exists, forall, implies, not_, or_
 from checker.prover.logic.terms import BOOL, FALSE, INT, ONE, TRUE, ZERO, MapSort, Term, fresh, var
 from checker.prover.result import START
-from checker.prover.translate.errors import OutsideSubset, located_at
+from checker.prover.translate.errors import OutsideSubset, located_at, noted_in, raise_all
 from checker.prover.translate.python.comparisons import identical
 from checker.prover.translate.python.dependence import LoopAccesses, SymbolicLoop
 from checker.prover.translate.python.execution import Assumption, PossibleException
@@ -49,27 +49,31 @@ def interpreter(vocabulary: Vocabulary, is_step: bool = False) -> Interpreter:
 
 
 def run(ex: Interpreter, method: Method, *args: Operand) -> Operand:
-    """Calls a step or a property of the spec."""
+    """Calls a step or a property of the spec. It adds what it refuses to `ex.refusals`."""
     ex.where = method.location
-    with located_at(method.location):
+    control = ex.frames[:], ex.binders[:], ex.loops[:]
+    with noted_in(ex.refusals), located_at(method.location):
         try:
             return ex.call(fixed(method.function), *args[: method.arity])
         except RecursionError:
             message = f"{method.title} is too deeply nested for a proof. Split it up."
             raise OutsideSubset(message) from None
+    ex.frames, ex.binders, ex.loops = control
+    return NO_VALUE
 
 
 def translate(vocabulary: Vocabulary, name: str, body: Body) -> SymbolicStep:
     """Runs the body of a step in a new interpreter, and collects its effects."""
     ex = interpreter(vocabulary, is_step=True)
-    try:
+    with noted_in(ex.refusals):
         body(ex)
         for field in vocabulary.usable:
             ex.expect_current(ex.state.read(field, fresh(INT)))
+    with noted_in(ex.refusals):  # The sends of a refused step still lead to their handlers.
         after = _fields(ex) | network.after_sends(ex.state, ex.sends)
-    except OutsideSubset as problem:
+    for problem in ex.refusals:
         problem.location = problem.location or ex.where
-        raise
+    raise_all(ex.refusals)
     changes = {old: new for old, new in after.items() if old is not new}
     return SymbolicStep(name, ex.enabled, changes, tuple(ex.exceptions), tuple(ex.assumed))
 

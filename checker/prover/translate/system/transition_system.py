@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from checker.language.declare import SAFETY
 from checker.language.errors import class_location
 from checker.language.schema import UNSET, Method, read_fields
 from checker.language.system import Property, System
 from checker.language.values import thaw
 from checker.prover.logic.build import and_, eq, exists, forall, implies, not_, or_
 from checker.prover.logic.terms import FALSE, INT, TRUE, Term, fresh
-from checker.prover.translate.errors import OutsideSubset, located_at
+from checker.prover.translate.errors import OutsideSubset, located_at, noted_in, raise_all
 from checker.prover.translate.symbolic import network
 from checker.prover.translate.symbolic.constants import expect_plain, lift
 from checker.prover.translate.symbolic.shapes import TRUTH, NodeOf, SymbolicRole, Token, join
@@ -41,46 +42,59 @@ class SymbolicSystem:
 
     def formula(self, properties: Iterable[Property]) -> Term:
         """The formula that a property is true at every node that has it, and raises nothing."""
-        roles = {role.info.label: role for role in self.vocabulary.roles}
-        subjects = {(roles[c.node._role] if c.node else None, c.method) for c in properties}
-        return and_(*(_holds(self.vocabulary, *subject) for subject in subjects))
+        return _formula(self.vocabulary, properties)
 
 
 def translate(system: System, given: Collection[str]) -> SymbolicSystem:
     """Translates a system. Raises OutsideSubset if a step is not in the provable subset.
 
+    That exception has the other refusals of all steps and properties in its `others`.
+
     The shapes of fields and messages are inferred as a fixed point: all steps are translated again
     for as long as one of them stores a value that needs a wider shape.
     """
-    network.expect_encodable(system.network)
+    refusals: list[OutsideSubset] = []
+    with noted_in(refusals):
+        network.expect_encodable(system.network)
     classes: list[Any] = [system.spec, *(info.cls for info in system.roles)]
     for cls in classes:
-        with located_at(class_location(cls)):
+        with noted_in(refusals), located_at(class_location(cls)):
             expect_plain(cls)
     scope = read_scope(system, given)
     vocabulary = Vocabulary(system, scope.roles, scope.values, {})
-    _derive_sizes(vocabulary, scope)
+    with noted_in(refusals):
+        _derive_sizes(vocabulary, scope)
     _declare_fields(vocabulary)
-    vocabulary.keeps_order = system.network.keeps_order
+    found = _translate_steps(vocabulary, refusals)
+    if refusals:
+        with noted_in(refusals):
+            _formula(vocabulary, (x for x in system.properties if x.method.kind in SAFETY))
+        raise_all(refusals)
+    start, *others = found
+    facts = [*vocabulary.well_formed(), *network.well_formed(vocabulary)]
+    return SymbolicSystem(vocabulary, scope, start, others, facts)
+
+
+def _translate_steps(vocabulary: Vocabulary, refusals: list[OutsideSubset]) -> list[SymbolicStep]:
+    """The start and the steps, once the shapes have settled. It adds the refusals of that round."""
+    vocabulary.keeps_order = vocabulary.system.network.keeps_order
     for _ in range(_MOST_ROUNDS):
-        found, problems = [], []
+        found: list[SymbolicStep] = []
+        problems: list[OutsideSubset] = []
         for name, body in steps.bodies(vocabulary):
-            try:
+            with noted_in(problems):
                 found.append(steps.translate(vocabulary, name, body))
-            except OutsideSubset as problem:
-                problems.append(problem)
         if vocabulary.keeps_order and vocabulary.has_unordered_sends:
             vocabulary.keeps_order = False  # A proof for every order covers the real one.
         elif not vocabulary.wanted:
-            if problems:
-                raise problems[0]
-            facts = [*vocabulary.well_formed(), *network.well_formed(vocabulary)]
-            start, *others = found
-            return SymbolicSystem(vocabulary, scope, start, others, facts)
+            refusals += problems
+            return found
         for holder, shape in vocabulary.wanted.items():
             vocabulary.shapes[holder] = join(vocabulary.shape(holder), shape)
         vocabulary.wanted.clear()
-    raise OutsideSubset("The types of the fields keep growing. Give each field values of one type.")
+    message = "The types of the fields keep growing. Give each field values of one type."
+    refusals += [*problems, OutsideSubset(message)]
+    return []
 
 
 def _derive_sizes(vocabulary: Vocabulary, scope: Scope) -> None:
@@ -121,6 +135,18 @@ def _declare_fields(vocabulary: Vocabulary) -> None:
             vocabulary.unusable[field] = problem
 
 
+def _formula(vocabulary: Vocabulary, properties: Iterable[Property]) -> Term:
+    roles = {role.info.label: role for role in vocabulary.roles}
+    subjects = ((roles[c.node._role] if c.node else None, c.method) for c in properties)
+    formulas: list[Term] = []
+    refusals: list[OutsideSubset] = []
+    for subject in dict.fromkeys(subjects):
+        with noted_in(refusals):
+            formulas.append(_holds(vocabulary, *subject))
+    raise_all(refusals)
+    return and_(*formulas)
+
+
 def _holds(vocabulary: Vocabulary, role: SymbolicRole | None, method: Method) -> Term:
     ex, node = steps.interpreter(vocabulary), fresh(INT)
     is_node = role.has(node) if role else TRUE
@@ -129,6 +155,7 @@ def _holds(vocabulary: Vocabulary, role: SymbolicRole | None, method: Method) ->
         subjects = [Value(NodeOf(role, is_before), (node,)) for is_before in (False, True)]
     with ex.under(is_node):
         answer = steps.run(ex, method, *subjects)
+        raise_all(ex.refusals)
         is_true = ex.condition(lambda x: x.as_value().term if x.shape == TRUTH else FALSE, answer)
     raises = or_(*(exception.condition for exception in ex.exceptions))
     return and_(forall([node], implies(is_node, is_true)), not_(exists([node], raises)))
