@@ -25,6 +25,8 @@ FORMS = {
         "Counter(<list>)[<int>]", "<pair>.left", "<pair>[<int>]", "<id>.index", "<mode>.value",
         "sum(v for k, v in <dict>.items() if k < <int>)", "len(range(<int>, <int>))",
         "sum(i * x for i, x in enumerate(<list>))", "len(list(permutations(<set>, 2)))",
+        "sorted(<set>)[0]", "sorted(<list>, key=abs, reverse=True)[-1]",
+        "sum(filter(lambda x: x < <int>, <list>))", "next(filter(None, <list>))",
     ],
     "bool": [
         "self.flag", "True", "False", "(<int> < <int>)", "(<int> >= <int>)", "(<int> == <int>)",
@@ -72,7 +74,8 @@ FORMS = {
     "id": ["self.id", "self.friend", "self.spec.peers.ids[<int>]", "min(<ids>)"],
     "ids": ["self.known", "set(self.others)", "(<ids> | {<id>})", "(<ids> - {<id>})"],
     "mode": ["self.mode", "Mode.OFF", "(Mode.ON if <bool> else <mode>)"],
-    "text": ["self.name", "''", "'b'", "str(<int>)", "(<text> + <text>)", "f'v{self.a}'"],
+    "text": ["self.name", "''", "'b'", "str(<int>)", "(<text> + <text>)", "f'v{self.a}'",
+             "next(c for c in 'ab' if c != <text>)"],
 }  # fmt: skip
 STATEMENTS = [
     "self.a = <int>", "self.b += <int>", "self.a, self.b = <int>, <int>", "self.flag = <bool>",
@@ -109,6 +112,14 @@ STATEMENTS = [
     "for i in range(len(self.row)):\n    self.row[i] += i",
     "for x in sorted((<int>, <int>)):\n    <statement>",
     "old = self.some\n<statement>\nself.b = len(old)", "self.a = helper(<list>, <int>)",
+    "self.a, *self.row = <list>", "*rest, self.a, self.b = tuple(<list>)\nself.row = rest",
+    "self.a, *rest, self.b = (<int>, <int>, <int>)\nrest.append(1)\nself.row = rest",
+    "(self.a,) = (x for x in <set> if x > <int>)", "self.pair = Pair(*<pair>)",
+    "for x in <list>:\n    self.b += x\n    if x < <int>:\n        break",
+    "for x in sorted(<set>):\n    if x > <int>:\n        return\n    self.send(<id>, Note(x))\n"
+    "self.a = 9",
+    "while self.row:\n    self.b += self.row.pop(0)",
+    "i = 0\nwhile i < len(self.row) and self.row[i] >= <int>:\n    i += 1\nself.a = i",
 ]  # fmt: skip
 
 SPEC = """\

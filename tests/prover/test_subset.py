@@ -22,15 +22,16 @@ def forever(self):
     return self.forever()  # there
 """
 REFUSED = {
-    "while self.x < 3:  # here\n    self.x += 1": "Use a for loop",
+    "while self.x < 3:\n    self.x += 1\n    last = 0\nself.x = last  # here": "Set it before",
     "try:  # here\n    self.x = 1\nexcept Exception:\n    pass": "Test for the case",
     "self.x = int(self.x / 2)  # here": "Use //",
     "self.x = self.x & 1  # here": "use a set",
     "self.x = int(1.5)  # here": "whole numbers",
     "self.x = divmod(self.x, 2)[0]  # here": "cannot call divmod",
     "self.forever()": "recursion",
-    "self.row = sorted(self.some | {1})  # here": "Use a set",
-    "self.x = self.some.pop() if self.x else 0  # here": ".pop",
+    "self.row = list(self.some | {1})  # here": "Use a set",
+    "self.x = self.nest.popitem()[0]  # here": ".popitem",
+    "self.x = max(*self.row)  # here": "a tuple of a fixed length",
     # Two names for one collection
     "old = self.some\nself.some.add(1)\nself.x = len(old)  # here": "Take a copy",
     "alias = self.some\nalias.add(1)  # here": "take a copy",
@@ -47,7 +48,7 @@ REFUSED = {
     # Loops whose turns depend on each other
     "for n in self.row:\n    self.x = max(self.x, n)  # here": "carries over",
     "for n in self.row:  # here\n    if self.x < 1:\n        self.x += 1": "carries over",
-    "for n in self.row:  # here\n    if n:\n        break\n    self.x += n": "cannot break",
+    "for n in self.some | {1}:  # here\n    if n:\n        break\n    self.x += n": "an order",
     "for n in self.row:\n    last = n\nself.x = last  # here": "comes from an iteration",
     "for n in self.row:  # here\n    self.some.add(n)\n    self.some.discard(n + 1)": "carries",
 }

@@ -146,6 +146,76 @@ TRAPS = {
     for x in self.row:
         self.a += bump()
     """: "changes its own target",
+    # Unpacking
+    """
+    first, *rest = self.row
+    same = rest
+    rest.append(1)
+    self.a = len(same)
+    """: STALE_ALIAS,
+    """
+    rows = [[], []]
+    first, *rest = rows
+    rest[0].append(1)
+    """: SECOND_NAME,
+    # Loops that end early
+    """
+    for x in self.row:
+        if self.choose((True, False)):
+            break
+        self.a += 1
+    """: "A choice decides where this loop ends",
+    """
+    for x in [*self.row, 7, *self.row]:
+        self.a += 1
+        if x == 0:
+            break
+    """: COMPARED,
+    # While loops
+    """
+    old = self.row
+    while self.a < 5:
+        self.a += len(old)
+        self.row.append(1)
+    """: "may have a second name",
+    """
+    mine = []
+    while self.a < 5:
+        self.a += 1
+        self.row.append(1)
+        mine = self.row
+    """: "may have a second name",
+    """
+    old = self.row
+    while self.row:
+        self.row.pop()
+    self.a = len(old)
+    """: STALE_ALIAS,
+    """
+    while self.a < 5:
+        if self.a > 3:
+            self.b = last
+        last = self.a
+        self.a += 1
+    """: "last comes from an iteration",
+    """
+    for x in self.row:
+        while self.a < x:
+            self.a += 1
+    """: "a carries over between iterations",
+    """
+    i = 0
+    while i < 2:
+        self.spec.peers[i].a += 1
+        i += 1
+    """: "a field of several nodes",
+    """
+    def halved(n):
+        while n > 1:
+            n //= 2
+        return n
+    self.flag = any(halved(x) for x in self.row)
+    """: "must count up or down to a bound",
     # Keys
     """
     for i in range(-len(self.row), 0):

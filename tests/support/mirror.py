@@ -20,6 +20,8 @@ from checker.semantics.runner import Runner
 from checker.semantics.states import initial_states, transitions
 from checker.semantics.steps import Steps
 
+_WIDTH = 5  # the most items in a list of the tests, and iterations of a loop
+
 
 class Mirror:
     """Compares the formulas of a spec, which are for every size, with CPython at one size."""
@@ -74,6 +76,21 @@ class Mirror:
                 assert self.reaches(step, binding, each.target)
         return ways
 
+    def covers(self, state):
+        """The first step must have every real successor and exception, and may have more.
+
+        This is for a step whose choices are maps, so that its successors cannot be listed.
+        """
+        binding, step = self.bind(state), self.symbolic.steps[0]
+        for each in (each for each in transitions(self.steps, state) if each.target):
+            if each.effect.error:
+                assert self.finds(obligations.raises(step), binding, _WIDTH)
+            else:
+                assert self.reaches(step, binding, each.target, _WIDTH)
+
+    def finds(self, formula, binding, width):
+        return ModelFinder(width, 1).solve([replace(formula, binding)], {}, 60) is not None
+
     def can(self, formula, binding):
         formula = replace(formula, binding)
         return Grounder()(exists(sorted(formula.free, key=hash), formula)) is TRUE
@@ -89,7 +106,7 @@ class Mirror:
                     changed = {old: replace(new, choices) for old, new in after.items()}
                     yield plain(decode(self.symbolic, self.system, binding | changed))
 
-    def reaches(self, step, binding, target):
+    def reaches(self, step, binding, target, width=2):
         """For a step with too many ways to list, Z3 finds the one."""
         wanted = self.bind(target)
         same = []
@@ -98,8 +115,8 @@ class Mirror:
                 new = step.after.get(old, old)
                 for id in self.system.roles[field.role.number].ids if field.role else [None]:
                     same.append(_equal_at(id, new, wanted[old]))
-        formula = replace(and_(step.enabled, not_(obligations.raises(step)), *same), binding)
-        return ModelFinder(max(len(self.system.ids), 2), 1).solve([formula], {}, 60) is not None
+        formula = and_(step.enabled, not_(obligations.raises(step)), *same)
+        return self.finds(formula, binding, max(len(self.system.ids), width))
 
     def compare_start(self, state):
         settings = encode_settings(self.symbolic, self.system)

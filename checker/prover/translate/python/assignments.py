@@ -3,8 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from checker.prover.logic.build import eq, neg, not_
-from checker.prover.logic.terms import const
+from checker.prover.logic.build import neg
 from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.python import library, lvalues, methods, operators
 from checker.prover.translate.python.attributes import field_of
@@ -13,10 +12,11 @@ from checker.prover.translate.python.dependence import Accumulation
 from checker.prover.translate.python.execution import cannot
 from checker.prover.translate.python.frames import Local, LValue
 from checker.prover.translate.python.indexing import splice
+from checker.prover.translate.python.unpacking import unpack
 from checker.prover.translate.symbolic import shapes
 from checker.prover.translate.symbolic.shapes import DictOf, RecordOf, SeqOf, SetOf, UnionOf
 from checker.prover.translate.symbolic.streams import ItemStream, Operand, origins
-from checker.prover.translate.symbolic.values import NO_VALUE, NONE, Value, number, record
+from checker.prover.translate.symbolic.values import NONE, Value, number, record
 
 
 @dataclass
@@ -42,25 +42,14 @@ class Assignments(Calls):
 
     def bind(self, target: ast.expr, operand: Operand) -> None:
         if isinstance(target, ast.Tuple | ast.List):
-            items = self._unpack(operand, len(target.elts))
+            stars = (at for at, each in enumerate(target.elts) if isinstance(each, ast.Starred))
+            items = unpack(self, operand, len(target.elts), next(stars, None))
             for inner, item in zip(target.elts, items, strict=True):
-                self.bind(inner, item)
+                self.bind(inner.value if isinstance(inner, ast.Starred) else inner, item)
         elif isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Slice):
             self._splice(target.value, target.slice, operand)
         elif lvalue := self._target(target):
             lvalues.assign(self, lvalue, operand)
-
-    def _unpack(self, operand: Operand, count: int) -> list[Value]:
-        value = self.present(operand).as_value()
-        if isinstance(value.shape, RecordOf) and issubclass(value.shape.cls, tuple):
-            value = value if len(value.items()) == count else self.fail("unpacks too few or many")
-            return value.items() if value.shape != shapes.NEVER else [NO_VALUE] * count
-        if isinstance(value.shape, SeqOf):
-            self.fail_if(not_(eq(value.term, const(count))), "unpacks too few or many")
-            return [value.element_at(const(at)) for at in range(count)]
-        if value.shape != shapes.NEVER:
-            raise cannot("unpack", value, hint="Unpack a tuple or a list.")
-        return [NO_VALUE] * count
 
     def _target(self, node: ast.expr) -> LValue | None:
         """The lvalue that an assignment goes to, or None if getting there always raises."""

@@ -17,6 +17,7 @@ from checker.prover.translate.errors import OutsideSubset, UndefinedName
 from checker.prover.translate.python import library, lvalues, methods, protocol
 from checker.prover.translate.python.execution import NAMED, Executor, cannot
 from checker.prover.translate.python.frames import LValue
+from checker.prover.translate.python.indexing import storable
 from checker.prover.translate.symbolic import shapes
 from checker.prover.translate.symbolic.constants import expect_plain, is_custom, lift
 from checker.prover.translate.symbolic.streams import Closure, Operand, origins
@@ -210,7 +211,7 @@ def construct(ex: Executor, cls: Any, args: list[Operand], keywords: dict[str, O
     expect_arguments(cls.__name__, cls, args, keywords)
     given = inspect.signature(cls).bind(*args, **keywords).arguments
     parts = [given.get(name) or _default(ex, cls, name) for name in shapes.field_names(cls)]
-    return record(cls, [part.as_value() for part in parts])
+    return record(cls, [storable(ex, part) for part in parts])
 
 
 def _default(ex: Executor, cls: Any, name: str) -> Value:

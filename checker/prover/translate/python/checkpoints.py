@@ -7,10 +7,10 @@ from checker.prover.translate.python.frames import Frame
 
 
 class Checkpoint:
-    """The executor, its symbolic state and its running frame, as they were at one point."""
+    """The executor, its state, its loops and its running frame, as they were at one point."""
 
     def __init__(self, ex: Executor, frame: Frame) -> None:
-        holders = ex, ex.state, frame, *frame.jumps
+        holders = ex, ex.state, frame, *frame.jumps, *ex.loops, *(x.accesses for x in ex.loops)
         self._saved = [(holder, _copied(vars(holder))) for holder in holders]
 
     def restore(self) -> None:

@@ -23,11 +23,12 @@ from checker.prover.translate.python import (
     methods,
     operators,
     text,
+    unpacking,
 )
 from checker.prover.translate.python.checkpoints import Checkpoint
 from checker.prover.translate.python.dependence import Accumulation
 from checker.prover.translate.python.execution import HOLDS_NAMED, NAMED, Contained, Executor
-from checker.prover.translate.python.frames import UNBOUND, Frame, Local, LValue, Refused
+from checker.prover.translate.python.frames import LEFT_OVER, UNBOUND, Frame, Local, LValue, Refused
 from checker.prover.translate.python.indexing import get_item, get_slice
 from checker.prover.translate.symbolic import shapes, streams
 from checker.prover.translate.symbolic.shapes import DictOf, RecordOf, SeqOf, SetOf, Token, UnionOf
@@ -180,7 +181,12 @@ class Expressions(Executor):
             for guard, case in operand.cases():
                 self.fail_if(guard if case == UNBOUND else FALSE, f"reads {name} before it is set")
             operand = either([way for way in operand.cases() if way[1] != UNBOUND])
-        return LValue(self.narrow(operand), Local(frame, name))
+        operand = self.narrow(operand)
+        if isinstance(operand, Value) and any(case == LEFT_OVER for _, case in operand.cases()):
+            raise OutsideSubset(
+                f"{name} comes from an iteration of a loop. Set it before the loop."
+            )
+        return LValue(operand, Local(frame, name))
 
     def _outside(self, name: str) -> Value:
         function = self.frame.function
@@ -231,7 +237,7 @@ class Expressions(Executor):
                 lvalue = self.locate_present(owner)
                 if method := methods.writer(lvalue.value, name):
                     return self._change(lvalue, name, method, node)
-                if name == "get" and isinstance(lvalue.value.shape, DictOf) and node.args:
+                if name == "get" and isinstance(lvalue.value.shape, DictOf) and _has_key(node):
                     return self._get(lvalue, node)
                 function = lvalues.take(self, self.locate_attribute(lvalue, name))
             case _:
@@ -270,9 +276,16 @@ class Expressions(Executor):
         return lvalues.take(self, lvalue)
 
     def _arguments(self, node: ast.Call) -> tuple[list[Operand], dict[str, Operand]]:
-        operands = self.evaluate_all([*node.args, *(each.value for each in node.keywords)])
-        names = [str(each.arg) for each in node.keywords]
-        return operands[: len(node.args)], dict(zip(names, operands[len(node.args) :], strict=True))
+        args: list[Operand] = []
+        for each in node.args:
+            if isinstance(each, ast.Starred):
+                args += unpacking.arguments(self, self.evaluate(each.value))
+            else:
+                args.append(self.evaluate(each))
+        keywords = {str(each.arg): self.evaluate(each.value) for each in node.keywords}
+        for operand in *args, *keywords.values():
+            self.expect_current(operand)
+        return args, keywords
 
     def _change(
         self, lvalue: LValue, name: str, method: Callable[..., methods.Mutation], node: ast.Call
@@ -385,6 +398,10 @@ def _rest(node: ast.BoolOp) -> ast.expr:
 
 def _is_owned(value: Value) -> bool:
     return value.origins.isdisjoint((NAMED, HOLDS_NAMED))
+
+
+def _has_key(call: ast.Call) -> bool:
+    return bool(call.args) and not isinstance(call.args[0], ast.Starred)
 
 
 def _is_super(node: ast.expr) -> bool:

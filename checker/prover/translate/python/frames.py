@@ -13,6 +13,7 @@ from checker.prover.translate.symbolic.streams import Operand, merge_operands
 from checker.prover.translate.symbolic.values import Value, fixed
 
 UNBOUND = fixed("a variable that has no value")
+LEFT_OVER = fixed("what another iteration of a loop left in a variable")
 
 
 class Refused(NamedTuple):

@@ -33,7 +33,7 @@ def _get_item(ex: Executor, container: Operand, key: Operand) -> Operand:
         return _node(ex, ref, key)
     if isinstance(container, ItemStream) and (end := _end(ex, container, key)):
         return end
-    value = _indexable(container)
+    value = _indexable(ex, container)
     if isinstance(value.shape, DictOf):
         has, entry = look_up(value, key.as_value())
         if value.shape.cls is Counter:
@@ -69,9 +69,9 @@ def _node(ex: Executor, ref: RoleRef, key: Operand) -> Value:
     return Value(shape, key.as_value().leaves)
 
 
-def _indexable(operand: Operand) -> Value:
+def _indexable(ex: Executor, operand: Operand) -> Value:
     if isinstance(operand, ItemStream) and not operand.once and operand.cls in (list, tuple, range):
-        return streams.expect_sequence(operand.cls, [part.fresh() for part in operand.parts])
+        return placed(ex, operand.cls, [part.fresh() for part in operand.parts])
     shape = operand.shape
     if isinstance(shape, SeqOf | DictOf) or (shapes.is_tuple(shape)):
         return operand.as_value()
@@ -89,7 +89,7 @@ def get_slice(
     ex: Executor, container: Operand, low: Operand | None, high: Operand | None
 ) -> Operand:
     def cut(case: Operand) -> Operand:
-        value = _indexable(case)
+        value = _indexable(ex, case)
         if isinstance(value.shape, DictOf) or shapes.family(value.shape) in (deque, range):
             raise cannot("slice", case, hint="Slice a list or a tuple.")
         row = as_row(value)
@@ -121,39 +121,53 @@ def splice(
 
 
 def storable(ex: Executor, operand: Operand) -> Value:
-    """The operand as a value for a field.
+    """The operand as a value, for a field, a record or an index."""
+    if not isinstance(operand, ItemStream) or operand.cls not in (list, tuple):
+        return operand.as_value()
+    value = placed(ex, operand.cls, ex.iterate(operand))
+    return value._replace(origins=value.origins | operand.origins)
 
-    A filtered list has no positions. It gets them here, as choices of the step that are constrained
-    so that only the right numbering fits.
+
+def placed(ex: Executor, cls: type, parts: list[StreamPart]) -> Value:
+    """The items as a sequence.
+
+    Those of a filtered or sorted list have an order but no positions. A step gives them positions
+    as its choices, which are constrained so that only the right numbering fits.
     """
-    if not isinstance(operand, ItemStream) or operand.cls not in (list, tuple) or ex.binders:
-        return operand.as_value()
-    parts = ex.iterate(operand)
-    if streams.as_sequence(list, parts) or [len(part.over) for part in parts] != [1]:
-        return operand.as_value()
-    part, numbers = parts[0], MapSort((INT,), INT)
-    if not part.position or part.weight is not ONE or part.over[0].sort != INT:
-        return operand.as_value()
-    length, source, target = ex.pick(INT), ex.pick(numbers), ex.pick(numbers)
-    i, j, (at,) = fresh(INT), fresh(INT), part.over
-    this, later = (part.replace({at: build.select(source, each)}) for each in (i, j))
-    is_kept = and_(this.guard, eq(build.select(target, build.select(source, i)), i))
-    is_later = and_(build.in_range(i, j), build.lt(j, length))
-    goes_to = build.select(target, at)
-    is_found = and_(build.in_range(goes_to, length), eq(build.select(source, goes_to), at))
+    if ex.is_step and not ex.binders and streams.is_ordered(parts):
+        parts = [_numbered(ex, part) if _can_number(part) else part for part in parts]
+    return streams.expect_sequence(cls, parts)
+
+
+def _can_number(part: StreamPart) -> bool:
+    is_flat = not any(isinstance(each.sort, MapSort) for each in part.over)
+    return bool(part.over and part.position) and is_flat and not part.span and part.weight is ONE
+
+
+def _numbered(ex: Executor, part: StreamPart) -> StreamPart:
+    length, i, j = ex.pick(INT), fresh(INT), fresh(INT)
+    sources = {each: ex.pick(MapSort((INT,), each.sort)) for each in part.over}
+    target = ex.pick(MapSort(tuple(each.sort for each in part.over), INT))
+
+    def at(index: Term) -> StreamPart:
+        return part.replace({each: build.select(source, index) for each, source in sources.items()})
+
+    this, later, goes_to = at(i), at(j), build.select(target, *part.over)
+    is_kept = and_(this.guard, eq(build.select(target, *this.over), i))
+    is_later = and_(build.in_range(i, j), build.in_range(j, length))
+    is_found = and_(build.in_range(goes_to, length), build.all_equal(at(goes_to).over, part.over))
     ex.require(
         and_(
             build.nonneg(length),
-            eq(length, streams.count(parts)),
+            eq(length, streams.count([part])),
             forall([i], implies(build.in_range(i, length), is_kept)),
             forall(
                 [i, j], implies(is_later, build.precedes(this.position or (), later.position or ()))
             ),
-            forall([at], implies(part.guard, is_found)),
+            forall(part.over, implies(part.guard, is_found)),
         )
     )
-    value = sequence(operand.cls, length, i, this.item.as_value())
-    return value._replace(origins=value.origins | operand.origins)
+    return streams.positions(length, lambda index: at(index).item)[0]
 
 
 def window(row: Value, start: Term, length: Term) -> Value:

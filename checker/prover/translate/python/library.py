@@ -13,12 +13,12 @@ from checker.language.ids import Id
 from checker.language.spec import because
 from checker.prover.logic import build
 from checker.prover.logic.build import add, all_equal, and_, eq, exists, not_, or_
-from checker.prover.logic.terms import FALSE, INT, ONE, TRUE, ZERO, Term, const, fresh
+from checker.prover.logic.terms import FALSE, INT, ONE, TRUE, ZERO, MapSort, Term, const, fresh
 from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.python import methods, ranking
 from checker.prover.translate.python.comparisons import contains, equal
 from checker.prover.translate.python.execution import Executor, cannot
-from checker.prover.translate.python.indexing import look_up, with_entry
+from checker.prover.translate.python.indexing import look_up, placed, with_entry
 from checker.prover.translate.python.text import as_text
 from checker.prover.translate.symbolic import shapes, streams, values
 from checker.prover.translate.symbolic.streams import ItemStream, IteratorState, Operand, StreamPart
@@ -96,11 +96,14 @@ def _sorted(
     ex: Executor, iterable: Operand, /, *, key: Operand = NONE, reverse: Operand = NONE
 ) -> ItemStream:
     parts = ex.iterate(iterable)
-    ranking.scores(ex, parts, _key(ex, key))  # The order is not kept, but the key may raise.
-    if reverse is not NONE:
-        ex.integer(reverse)
-    unordered = (part._replace(position=None, span=None, time=None) for part in parts)
-    return ItemStream(list, tuple(unordered))
+    ranks = ranking.scores(ex, parts, _key(ex, key))
+    direction = ZERO if reverse is NONE else ex.integer(reverse)
+    position = None
+    if len(parts) == 1 and direction.op == "const":
+        position = ranking.sorted_position(parts[0], ranks[0], is_reversed=direction is not ZERO)
+    return ItemStream(
+        list, tuple(x._replace(position=position, span=None, time=None) for x in parts)
+    )
 
 
 def _reversed(ex: Executor, iterable: Operand, /) -> ItemStream:
@@ -132,7 +135,7 @@ def _range(ex: Executor, first: Operand, second: Operand | None = None, /) -> It
 
 
 def _row(ex: Executor, iterable: Operand) -> Value:
-    return streams.expect_sequence(list, ex.iterate(iterable))
+    return placed(ex, list, ex.iterate(iterable))
 
 
 def _enumerate(ex: Executor, iterable: Operand, /, start: Operand | None = None) -> ItemStream:
@@ -194,6 +197,23 @@ def _pairs(is_one_way: bool, ex: Executor, iterable: Operand, size: Operand, /) 
     return iterator(ex, [part for part in found if part.guard is not FALSE], iterable)
 
 
+def _permutations(ex: Executor, iterable: Operand, size: Operand = NONE, /) -> ItemStream:
+    if size.shape != shapes.NOTHING:
+        return _pairs(False, ex, iterable, size)
+    row, i = _row(ex, iterable), fresh(INT)
+    maps = source, target = fresh(MapSort((INT,), INT)), fresh(MapSort((INT,), INT))
+    undoes = (
+        and_(
+            build.in_range(build.select(a, i), row.term), eq(build.select(b, build.select(a, i)), i)
+        )
+        for a, b in (maps, maps[::-1])
+    )
+    is_bijection = build.forall([i], build.implies(build.in_range(i, row.term), and_(*undoes)))
+    item = values.sequence(tuple, row.term, i, row.element_at(build.select(source, i)))
+    part = StreamPart((source, target), is_bijection, item, weight=None, position=None)
+    return iterator(ex, [part], iterable)
+
+
 def are_distinct(ex: Executor, iterable: Operand) -> Term:
     iterable = ex.present(iterable)
     if not streams.is_collection(iterable) and iterable.shape != shapes.NEVER:
@@ -215,6 +235,16 @@ def _map(ex: Executor, function: Operand, first: Operand, /, *more: Operand) -> 
 
     results = each(ex, _zip(ex, first, *more) if more else first, apply)
     return iterator(ex, [part._replace(item=item) for part, item in results], first, *more)
+
+
+def _filter(ex: Executor, function: Operand, iterable: Operand, /) -> ItemStream:
+    def keeps(item: Operand) -> Term:
+        return ex.truth(item if function.shape == shapes.NOTHING else ex.call(function, item))
+
+    tests = each(ex, iterable, keeps)
+    return iterator(
+        ex, [x for part, test in tests for x in streams.guarded(test, [part])], iterable
+    )
 
 
 def _collect(cls: type, ex: Executor, iterable: Operand = _EMPTY, /) -> Operand:
@@ -384,6 +414,7 @@ FUNCTIONS: dict[Any, Callable[..., Operand]] = {
     bool: lambda ex, x, /: values.boolean(ex.truth(x)),
     dict: _dict,
     enumerate: _enumerate,
+    filter: _filter,
     frozenset: lambda ex, x=_EMPTY, /: methods.to_set(ex, x, frozenset),
     int: lambda ex, x, /: values.number(ex.integer(x)),
     isinstance: _isinstance,
@@ -408,7 +439,7 @@ FUNCTIONS: dict[Any, Callable[..., Operand]] = {
     deque: partial(_collect, deque),
     dataclasses.replace: _replace_fields,
     itertools.combinations: partial(_pairs, True),
-    itertools.permutations: partial(_pairs, False),
+    itertools.permutations: _permutations,
     itertools.pairwise: _pairwise,
     because: _because,
     nobody_waits_in_a_cycle: _no_cycle,

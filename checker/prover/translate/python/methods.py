@@ -4,8 +4,21 @@ from collections import deque
 from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from typing import Any
 
-from checker.prover.logic.build import add, and_, best, eq, exists, ite, lt, not_, sub, sum_
-from checker.prover.logic.terms import INT, ONE, TRUE, ZERO, Term, const, fresh
+from checker.prover.logic.build import (
+    add,
+    and_,
+    best,
+    eq,
+    exists,
+    implies,
+    ite,
+    lt,
+    not_,
+    replace,
+    sub,
+    sum_,
+)
+from checker.prover.logic.terms import FALSE, INT, ONE, TRUE, ZERO, Term, const, fresh
 from checker.prover.translate.python import operators
 from checker.prover.translate.python.comparisons import as_row, contains, equal, is_subset
 from checker.prover.translate.python.execution import Executor, cannot
@@ -47,6 +60,21 @@ def _in_place(method: Callable[..., Value]) -> Callable[..., Mutation]:
 def _remove_member(ex: Executor, own: Value, item: Operand, /) -> Mutation:
     ex.fail_if(not_(contains(ex, own, item)), "removes a member that is not there")
     return operators.difference(ex, own, singleton(item)), NONE
+
+
+def _pop_member(ex: Executor, own: Value, /) -> Mutation:
+    """Removes any member, since a proof does not know which one Python takes."""
+    member, has = own.any_member()
+    is_nonempty = exists(member.leaves, has)
+    ex.fail_if(not_(is_nonempty), "pops from an empty set")
+    if has is FALSE:
+        return own, NO_VALUE
+    if not ex.is_step or ex.is_lazy:
+        raise cannot("pop from", own, hint="Outside a step's own statements, use min() or max().")
+    picks = {leaf: ex.pick(leaf.sort) for leaf in member.leaves}
+    ex.require(implies(is_nonempty, replace(has, picks)))
+    member = member.replace(picks)
+    return operators.difference(ex, own, singleton(member)), member
 
 
 def _insert(ex: Executor, own: Value, index: Term, item: Operand) -> Mutation:
@@ -169,6 +197,7 @@ _WRITERS: dict[Any, dict[str, Callable[..., Mutation]]] = {
         "add": lambda ex, own, item, /: (operators.union(ex, own, singleton(item)), NONE),
         "discard": lambda ex, own, item, /: (operators.difference(ex, own, singleton(item)), NONE),
         "remove": _remove_member,
+        "pop": _pop_member,
         "update": _in_place(_combine(operators.union)),
         "difference_update": _in_place(_combine(operators.difference)),
         "intersection_update": _in_place(_combine(operators.intersection)),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from checker.prover.logic import build
 from checker.prover.logic.build import and_, exists, ite, not_, or_
-from checker.prover.logic.terms import FALSE, Term, const
+from checker.prover.logic.terms import FALSE, INT, ONE, Term, const
 from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.python.comparisons import ordering_items
 from checker.prover.translate.python.execution import Executor, cannot
@@ -48,6 +48,18 @@ def scores(ex: Executor, parts: list[StreamPart], key: SortKey | None) -> list[l
             found.append(ex.present(key(part.item) if key else part.item).as_value())
     shape = shapes.join(*(each.shape for each in found))
     return [rank(ex, each.widen(shape)) for each in found]
+
+
+def sorted_position(
+    part: StreamPart, score: list[Term], is_reversed: bool
+) -> tuple[Term, ...] | None:
+    """The position of a part's item once they are sorted, or None if a tie leaves that open."""
+    if not part.over or part.weight is not ONE or any(each.sort != INT for each in score):
+        return None
+    keys = tuple(map(build.neg, score)) if is_reversed else tuple(score)
+    if set(part.over) <= set(score):
+        return keys
+    return keys + part.position if part.position else None  # Python's sort is stable.
 
 
 def extreme(

@@ -1,27 +1,26 @@
 """The top layer of the interpreter, which runs blocks, branches, loops and `match`."""
 
 import ast
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from checker.language.errors import SpecError
-from checker.prover.logic.build import and_, not_, or_
-from checker.prover.logic.terms import FALSE, ONE, TRUE, Term
+from checker.prover.logic.build import and_, exists, not_, or_, precedes, replace
+from checker.prover.logic.terms import FALSE, ONE, TRUE, Term, fresh
 from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.python import comparisons, frames, library, ranking
 from checker.prover.translate.python.attributes import constant
-from checker.prover.translate.python.dependence import INDEPENDENT, SymbolicLoop
+from checker.prover.translate.python.checkpoints import Checkpoint
+from checker.prover.translate.python.dependence import INDEPENDENT, LoopAccesses, SymbolicLoop
 from checker.prover.translate.python.execution import Assumption, first_of
 from checker.prover.translate.python.frames import UNBOUND, Jumps, Refused, Variables
 from checker.prover.translate.python.loops import loops_over, repeating
-from checker.prover.translate.python.recovery import Recovery
+from checker.prover.translate.python.while_loops import WhileLoops
 from checker.prover.translate.symbolic.state import StateField
 from checker.prover.translate.symbolic.streams import Operand, StreamPart, is_ordered
 from checker.prover.translate.symbolic.values import NO_VALUE, NONE, Value, boolean
 
 _INSTEAD = {
-    ast.While: "Use a for loop, a comprehension, or one step for each iteration.",
     ast.Try: "Test for the case with if.",
     ast.With: "Write out what it does.",
     ast.Import: "Import at the top of the file.",
@@ -30,7 +29,7 @@ _INSTEAD = {
 
 
 @dataclass
-class Interpreter(Recovery):
+class Interpreter(WhileLoops):
     """The symbolic interpreter of the provable subset of Python.
 
     It is one object, because expressions, calls and statements are mutually recursive and share one
@@ -43,7 +42,8 @@ class Interpreter(Recovery):
         Calls               calls and closures
         Assignments         assignment and `del`
         Recovery            going on after a statement that is refused
-        Interpreter         control flow
+        WhileLoops          `while`
+        Interpreter         the rest of control flow
 
     A lower layer reaches a higher one only through the four methods that it leaves abstract:
     `call`, `closure`, `bind` and `block`. A statement such as `ast.If` is run by `_do_If`.
@@ -136,11 +136,31 @@ class Interpreter(Recovery):
 
     def _repeat(self, node: ast.For, loop: SymbolicLoop) -> None:
         """Runs a loop over unknown items, whose iterations must be independent."""
-        frame, part = self.frame, loop.part
-        if _has_break(node.body):
-            raise OutsideSubset(
-                f"A proof cannot break out of a loop over unknown items. {INDEPENDENT}"
-            )
+        frame, checkpoint, choices = self.frame, Checkpoint(self, self.frame), len(self.choices)
+        returns, breaks, is_quiet = self._every_iteration(node, loop)
+        if breaks is not FALSE or (returns and not (is_quiet and loop.is_alone)):
+            leaves = or_(breaks, *(reached for reached, _ in returns))
+            if not leaves.free.isdisjoint(self.choices[choices:]):
+                raise OutsideSubset("A choice decides where this loop ends. Choose before it.")
+            checkpoint.restore()
+            loop = _up_to(loop, leaves)
+            returns, breaks, _ = self._every_iteration(node, loop)
+        part = loop.part
+        if returns:
+            guard = and_(part.guard, or_(*(reached for reached, _ in returns)))
+            found, item = ranking.first(self, [part._replace(guard=guard, item=first_of(returns))])
+            frame.returns.append((and_(self.reached, found), item))
+            self.reached = and_(self.reached, not_(found))
+        if breaks is not FALSE:
+            found = exists(part.over, and_(part.guard, breaks))
+            frame.jumps[-1].breaks.append((and_(self.reached, found), dict(frame.variables)))
+            self.reached = and_(self.reached, not_(found))
+
+    def _every_iteration(
+        self, node: ast.For, loop: SymbolicLoop
+    ) -> tuple[list[tuple[Term, Operand]], Term, bool]:
+        """Returns an iteration's returns, when it breaks, and whether the loop changes nothing."""
+        frame = self.frame
         names = _temporaries(node, frame.variables)
         carried = {
             n: Refused(f"{n} comes from an iteration of a loop. {INDEPENDENT}") for n in names
@@ -150,18 +170,11 @@ class Interpreter(Recovery):
         frame.returns, effects = [], self._effects()
         frame.jumps.append(Jumps())
         with repeating(self, loop):
-            self._iteration(node, part)
+            self._iteration(node, loop.part)
             is_quiet = effects == self._effects() and not loop.accumulations
             frame.variables = frame.variables | carried
         returns, frame.returns = frame.returns, earlier
-        frame.jumps.pop()
-        if returns and not (is_quiet and loop.is_alone):
-            raise OutsideSubset(f"This loop changes something, and returns part way. {INDEPENDENT}")
-        if returns:
-            guard = and_(part.guard, or_(*(reached for reached, _ in returns)))
-            found, item = ranking.first(self, [part._replace(guard=guard, item=first_of(returns))])
-            frame.returns.append((and_(self.reached, found), item))
-            self.reached = and_(self.reached, not_(found))
+        return returns, or_(*(reached for reached, _ in frame.jumps.pop().breaks)), is_quiet
 
     def _effects(self) -> tuple[object, ...]:
         field_writes = sum(isinstance(x, StateField) for x in self.writes)
@@ -199,9 +212,19 @@ class Interpreter(Recovery):
         raise OutsideSubset("A proof matches values and bare classes. Read the fields in the body.")
 
 
-def _has_break(nodes: Sequence[ast.AST]) -> bool:
-    inner = (ast.iter_child_nodes(node) for node in nodes if not isinstance(node, ast.For))
-    return any(isinstance(x, ast.Break) for x in nodes) or any(_has_break([*x]) for x in inner)
+def _up_to(loop: SymbolicLoop, leaves: Term) -> SymbolicLoop:
+    """The same loop without the iterations after the first that leaves it."""
+    part = loop.part
+    if not (loop.is_alone and part.position and part.weight is ONE):
+        raise OutsideSubset(
+            "This loop breaks, or changes something and returns, at a point that depends on an "
+            f"order that a proof does not know. {INDEPENDENT}"
+        )
+    other = {each: fresh(each.sort) for each in part.over}
+    is_earlier = precedes([replace(each, other) for each in part.position], part.position)
+    has_left = exists([*other.values()], and_(replace(and_(part.guard, leaves), other), is_earlier))
+    shorter = part._replace(guard=and_(part.guard, not_(has_left)), span=None)
+    return SymbolicLoop(shorter, is_alone=True, accesses=LoopAccesses())
 
 
 def _temporaries(loop: ast.For, variables: Variables) -> set[str]:

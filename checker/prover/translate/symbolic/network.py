@@ -5,7 +5,7 @@ that an arrival leaves set. If it keeps order, each message is also keyed by the
 on a clock that all channels share, and only the earliest of a channel can arrive.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from checker.language.network import Network
@@ -49,6 +49,11 @@ class SymbolicSend(NamedTuple):
     to: Value
     message: Value
     is_in_order: bool  # nothing else in its channel is sent in another iteration of a loop
+
+    def replace(self, changes: Mapping[Term, Term]) -> "SymbolicSend":
+        guard, weight = build.replace(self.guard, changes), build.replace(self.weight, changes)
+        sender, to, message = (x.replace(changes) for x in (self.sender, self.to, self.message))
+        return self._replace(guard=guard, weight=weight, sender=sender, to=to, message=message)
 
 
 def expect_encodable(network: Network) -> None:

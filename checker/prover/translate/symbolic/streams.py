@@ -14,7 +14,7 @@ from checker.prover.logic.build import add, and_, eq, exists, ite, lt, not_, or_
 from checker.prover.logic.terms import FALSE, INT, ONE, TRUE, ZERO, Term, const, fresh
 from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.symbolic import shapes, values
-from checker.prover.translate.symbolic.constants import lift
+from checker.prover.translate.symbolic.constants import LARGEST, lift
 from checker.prover.translate.symbolic.values import Value
 
 _UNROLLED = 16  # a sequence of a known length up to this is taken item by item
@@ -186,6 +186,8 @@ def parts_of(value: Value) -> list[StreamPart] | None:
         case shapes.SetOf() | shapes.DictOf():
             member, has = value.any_member()
             return [] if has is FALSE else [StreamPart(member.leaves, has, member, position=None)]
+        case shapes.STRING if value.term.op == "const" and len(value.term.data) <= LARGEST:
+            return [StreamPart((), TRUE, lift(letter)) for letter in value.term.data]
         case shapes.Fixed(cls) if isinstance(cls, type) and issubclass(cls, Enum):
             return [StreamPart((), TRUE, lift(member)) for member in cls]
     return None
