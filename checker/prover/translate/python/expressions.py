@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from checker.language.errors import Location
+from checker.language.spec import because
 from checker.prover.logic.build import and_, linear, not_, or_
 from checker.prover.logic.terms import FALSE, TRUE, Term
 from checker.prover.translate.errors import OutsideSubset, UndefinedName, located_at
@@ -22,10 +23,12 @@ from checker.prover.translate.python import (
     methods,
     operators,
     text,
+    unpacking,
 )
+from checker.prover.translate.python.checkpoints import Checkpoint
 from checker.prover.translate.python.dependence import Accumulation
 from checker.prover.translate.python.execution import HOLDS_NAMED, NAMED, Contained, Executor
-from checker.prover.translate.python.frames import UNBOUND, Frame, Local, LValue, Refused
+from checker.prover.translate.python.frames import LEFT_OVER, UNBOUND, Frame, Local, LValue, Refused
 from checker.prover.translate.python.indexing import get_item, get_slice
 from checker.prover.translate.symbolic import shapes, streams
 from checker.prover.translate.symbolic.shapes import DictOf, RecordOf, SeqOf, SetOf, Token, UnionOf
@@ -117,6 +120,14 @@ class Expressions(Executor):
         frame.variables = frames.merge_variables(test, these, those)
         return streams.merge_operands(test, this, that)
 
+    def rejoin(self, jumps: list[tuple[Term, frames.Variables]]) -> None:
+        """Merges the paths that took a `break` or a `continue` into the running one."""
+        while jumps:
+            reached, variables = jumps.pop()
+            if self.reached is not FALSE:
+                variables = frames.merge_variables(reached, variables, self.frame.variables)
+            self.frame.variables, self.reached = variables, or_(self.reached, reached)
+
     # Names, attributes and items
 
     def locate(self, node: ast.expr) -> LValue:
@@ -161,7 +172,7 @@ class Expressions(Executor):
             return LValue(self._outside(name))
         operand = frame.variables[name]
         if isinstance(operand, Refused):
-            raise OutsideSubset(operand.reason)
+            raise operand.cause or OutsideSubset(operand.reason)
         if isinstance(operand, Value) and operand.origins & self.stale and _is_owned(operand):
             # Only this variable can have changed it, in one branch of several.
             renewed = operand.origins - self.stale | {self.token()}
@@ -170,7 +181,12 @@ class Expressions(Executor):
             for guard, case in operand.cases():
                 self.fail_if(guard if case == UNBOUND else FALSE, f"reads {name} before it is set")
             operand = either([way for way in operand.cases() if way[1] != UNBOUND])
-        return LValue(self.narrow(operand), Local(frame, name))
+        operand = self.narrow(operand)
+        if isinstance(operand, Value) and any(case == LEFT_OVER for _, case in operand.cases()):
+            raise OutsideSubset(
+                f"{name} comes from an iteration of a loop. Set it before the loop."
+            )
+        return LValue(operand, Local(frame, name))
 
     def _outside(self, name: str) -> Value:
         function = self.frame.function
@@ -221,13 +237,31 @@ class Expressions(Executor):
                 lvalue = self.locate_present(owner)
                 if method := methods.writer(lvalue.value, name):
                     return self._change(lvalue, name, method, node)
-                if name == "get" and isinstance(lvalue.value.shape, DictOf) and node.args:
+                if name == "get" and isinstance(lvalue.value.shape, DictOf) and _has_key(node):
                     return self._get(lvalue, node)
                 function = lvalues.take(self, self.locate_attribute(lvalue, name))
             case _:
                 function = self.evaluate(node.func)
+        if function.known is because and not self.is_step:
+            return self._because(function, node)
         args, keywords = self._arguments(node)
         return self.call(function, *args, **keywords)
+
+    def _because(self, function: Operand, node: ast.Call) -> Operand:
+        """Counts a reason that is outside the subset as raising, since it might.
+
+        That loses nothing where the call makes the property false, as an exception does too.
+        """
+        checkpoint = Checkpoint(self, self.frame)
+        try:
+            args, keywords = self._arguments(node)
+            return self.call(function, *args, **keywords)
+        except UndefinedName:
+            raise
+        except OutsideSubset:
+            checkpoint.restore()
+            self.fail("gives a reason that may raise")
+            return boolean(FALSE)
 
     def _get(self, lvalue: LValue, node: ast.Call) -> Operand:
         args, keywords = self._arguments(node)
@@ -242,9 +276,16 @@ class Expressions(Executor):
         return lvalues.take(self, lvalue)
 
     def _arguments(self, node: ast.Call) -> tuple[list[Operand], dict[str, Operand]]:
-        operands = self.evaluate_all([*node.args, *(each.value for each in node.keywords)])
-        names = [str(each.arg) for each in node.keywords]
-        return operands[: len(node.args)], dict(zip(names, operands[len(node.args) :], strict=True))
+        args: list[Operand] = []
+        for each in node.args:
+            if isinstance(each, ast.Starred):
+                args += unpacking.arguments(self, self.evaluate(each.value))
+            else:
+                args.append(self.evaluate(each))
+        keywords = {str(each.arg): self.evaluate(each.value) for each in node.keywords}
+        for operand in *args, *keywords.values():
+            self.expect_current(operand)
+        return args, keywords
 
     def _change(
         self, lvalue: LValue, name: str, method: Callable[..., methods.Mutation], node: ast.Call
@@ -357,6 +398,10 @@ def _rest(node: ast.BoolOp) -> ast.expr:
 
 def _is_owned(value: Value) -> bool:
     return value.origins.isdisjoint((NAMED, HOLDS_NAMED))
+
+
+def _has_key(call: ast.Call) -> bool:
+    return bool(call.args) and not isinstance(call.args[0], ast.Starred)
 
 
 def _is_super(node: ast.expr) -> bool:

@@ -13,12 +13,14 @@ from checker.prover.translate.symbolic.streams import Operand, merge_operands
 from checker.prover.translate.symbolic.values import Value, fixed
 
 UNBOUND = fixed("a variable that has no value")
+LEFT_OVER = fixed("what another iteration of a loop left in a variable")
 
 
 class Refused(NamedTuple):
     """A variable that cannot be read, and why."""
 
     reason: str
+    cause: OutsideSubset | None = None  # the refusal of the statement that would have set it
 
 
 Variables = dict[str, Operand | Refused]
