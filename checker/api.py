@@ -23,7 +23,8 @@ from checker.limits.resources import cores
 from checker.limits.watchdog import Progress
 from checker.loader import load_lemmas, load_only, spec_class, spec_name
 from checker.prover.options import ProofOptions
-from checker.prover.result import Proof
+from checker.prover.result import NO_EXCEPTION, Proof
+from checker.prover.subject import Subject
 from checker.simulator.options import RUNS, expect_runs, points
 from checker.simulator.result import Simulation
 from checker.specs import LIBRARY
@@ -145,11 +146,17 @@ def prove(
     *,
     bug: str | None = None,
     properties: Collection[str] | str = (),
+    lemmas: bool = True,
     lemma_file: AnyPath | None = None,
+    infer: bool = True,
+    write_lemmas: AnyPath | None = None,
     seed: int = ProofOptions.seed,
     attempts: int = ProofOptions.attempts,
     solver_timeout: float = ProofOptions.solver_timeout,
     timeout: float | None = None,
+    max_memory: int | str | None = None,
+    threads: int | None = None,
+    progress: Callable[[Progress], None] | None = None,
     smtlib: AnyPath | None = None,
     settings: Mapping[str, Any] | None = None,
     **short: Any,
@@ -157,19 +164,22 @@ def prove(
     """Prove a spec's invariants and step properties for every size, with Z3.
 
     A role's size or a parameter that is given is fixed; the others can be anything.
+    Without `lemmas`, the file NAME_lemmas.py beside the spec is ignored.
+    Lemmas that are lacking are inferred, unless `infer` is false, and saved in `write_lemmas`.
     Raises SpecError for a bad spec, lemma or setting, and KeyboardInterrupt on Ctrl-C.
     """
     from checker.prover import engine  # which loads Z3
 
-    options = ProofOptions(seed, attempts, solver_timeout, timeout, smtlib)
+    options = ProofOptions(
+        seed, attempts, solver_timeout, timeout, smtlib, infer, write_lemmas, threads,
+        parse_size(max_memory), progress,
+    )  # fmt: skip
+    if lemma_file and not lemmas:
+        raise SpecError("Give --lemma-file or --no-lemmas, not both.")
     cls = spec_class(spec, "prove")
     given = merge_settings(settings_of(cls, bug), settings, short)
-    lemmas = load_lemmas(cls, lemma_file)
-
-    def resize(changes: Mapping[str, Any]) -> System:
-        return System(cls, {**given, **changes}, bug, lemmas)
-
-    return engine.prove(resize, spec_name(cls), given.keys(), _names(properties), options)
+    subject = Subject(spec_name(cls), cls, bug, given, load_lemmas(cls, lemma_file, lemmas))
+    return engine.prove(subject, _names(properties), options)
 
 
 @takes_settings
@@ -292,11 +302,12 @@ def _is_proved(
     known = settings_of(spec, bug)
     fixed = {x: value for x, value in given.items() if known[x].kind is not FieldKind.ROLE}
     settings = dict.fromkeys(known, ...) | fixed | dict(faults)
+    names = name, NO_EXCEPTION
     try:
         proved = System(spec, fixed, bug, load_lemmas(spec)).properties
         has_lemmas = len(proved) > len(System(spec, fixed, bug).properties)
         return has_lemmas and bool(
-            prove(spec, bug=bug, properties=name, timeout=seconds, settings=settings)
+            prove(spec, bug=bug, properties=names, infer=False, timeout=seconds, settings=settings)
         )
     except SpecError:  # `prove` reports it, and the search of orders can do without
         return False

@@ -78,15 +78,22 @@ def load_member(file: Path, name: str) -> Any:
     return getattr(_run_file(file), name)
 
 
-def load_lemmas(spec: type[Spec], file: str | os.PathLike[str] | None = None) -> Lemmas:
-    """Load the lemmas in the spec's own file, and in `file` or else NAME_lemmas.py beside it."""
-    names = dict.fromkeys(cls.__module__ for cls in own_classes(spec))
-    homes = [sys.modules[name] for name in names if name in sys.modules]
+def load_lemmas(
+    spec: type[Spec], file: str | os.PathLike[str] | None = None, beside: bool = True
+) -> Lemmas:
+    """Load the lemmas in the spec's own file, and in `file` or else NAME_lemmas.py `beside` it."""
+    homes = spec_modules(spec)
     with _LOADING, _importable(homes):
-        found = [_run_file(Path(file), "lemmas")] if file else map(_lemmas_beside, homes)
+        found = [_run_file(Path(file), "lemmas")] if file else map(_lemmas_beside, homes * beside)
         return Lemmas(
             [*homes, *filter(None, found)], required=Location(str(file)) if file else None
         )
+
+
+def spec_modules(spec: type[Spec]) -> list[ModuleType]:
+    """The modules that define a spec and its base classes."""
+    names = dict.fromkeys(cls.__module__ for cls in own_classes(spec))
+    return [sys.modules[name] for name in names if name in sys.modules]
 
 
 def _lemmas_beside(home: ModuleType) -> ModuleType | None:

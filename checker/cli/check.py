@@ -13,6 +13,7 @@ from checker.cli.flags import (
     LEMMA_FILE,
     MAX_MEMORY,
     PROPERTY,
+    THREADS,
     TIMEOUT,
     TRACE,
     spec_command,
@@ -36,7 +37,7 @@ CHECK_OPTIONS = [
     click.Option(["--max-depth"], type=int, metavar="N", help="Give up on runs beyond N steps."),
     MAX_MEMORY,
     TIMEOUT,
-    click.Option(["--threads"], type=int, metavar="N", help="Use at most N. Default: all."),
+    THREADS,
     click.Option(["--no-reduce"], is_flag=True, help="Store every state, with no reduction."),
     click.Option(
         ["--checkpoint"], metavar="DIR", help="Save the search there, and resume what is there."

@@ -27,6 +27,7 @@ PROPERTY = click.Option(
     ["--property", "properties"], metavar="NAME", multiple=True,
     help="Check only this property. May be repeated.",
 )  # fmt: skip
+THREADS = click.Option(["--threads"], type=int, metavar="N", help="Use at most N. Default: all.")
 MAX_MEMORY = click.Option(
     ["--max-memory"], metavar="SIZE",
     help="Give up at this size, such as 2GB. Default: 80% of what is free.",

@@ -15,7 +15,7 @@ _COLOURS = {"holds": "green", "violated": "red", "inconclusive": "yellow"}
 
 
 def with_progress(engine: Callable[..., Any], spec: type, options: dict[str, Any]) -> Any:
-    """Call `check` or `simulate` with a progress line. After Ctrl-C, return the result so far."""
+    """Call an engine with a progress line. After Ctrl-C, return the result so far."""
     with prints_to_stderr(), contextlib.closing(ProgressLine()) as progress:
         try:
             return engine(spec, progress=progress, **options)

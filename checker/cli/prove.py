@@ -6,10 +6,9 @@ import click
 
 from checker.api import prove
 from checker.cli.exports import Exports, export_options
-from checker.cli.flags import JSON, LEMMA_FILE, TIMEOUT, spec_command
-from checker.files import prints_to_stderr
+from checker.cli.flags import JSON, LEMMA_FILE, THREADS, TIMEOUT, spec_command
+from checker.cli.output import with_progress
 from checker.language.spec import Spec
-from checker.limits.interrupts import Interrupted
 from checker.prover.options import ProofOptions
 from checker.report.proof import proof_text
 
@@ -21,7 +20,13 @@ PROVE_OPTIONS = [
         help="Prove only this property. May be repeated.",
     ),
     LEMMA_FILE,
-    click.Option(["--seed"], type=int, metavar="N", help=f"For Z3. Default: {ProofOptions.seed}."),
+    click.Option(["--no-lemmas"], is_flag=True, help="Ignore NAME_lemmas.py beside the spec."),
+    click.Option(["--no-infer"], is_flag=True, help="Use the given lemmas, and infer none."),
+    click.Option(["--write-lemmas"], metavar="FILE", help="Save the inferred lemmas there."),
+    click.Option(
+        ["--seed"], type=int, metavar="N",
+        help=f"For Z3 and the random runs. Default: {ProofOptions.seed}.",
+    ),
     click.Option(
         ["--attempts"], type=int, metavar="N",
         help=f"Seeds to try on each obligation. Default: {ProofOptions.attempts}.",
@@ -31,10 +36,12 @@ PROVE_OPTIONS = [
         help=f"The longest that one query may take. Default: {ProofOptions.solver_timeout:g}.",
     ),
     TIMEOUT,
+    click.Option(["--max-memory"], metavar="SIZE", help="Give up at this size, such as 2GB."),
+    THREADS,
     click.Option(["--smtlib"], metavar="DIR", help="Write the obligations there, as SMT-LIB."),
     click.Option(
         ["--verbose"], is_flag=True,
-        help="List every obligation and every counterexample to induction.",
+        help="List every obligation, counterexample to induction and inferred lemma.",
     ),
     *export_options(),
     JSON,
@@ -44,11 +51,8 @@ PROVE_OPTIONS = [
 def _prove(spec: type[Spec], options: dict[str, Any]) -> int:
     as_json, verbose = options.pop("json"), options.pop("verbose")
     exports = Exports(options, as_json=as_json)
-    with prints_to_stderr():
-        try:
-            proof = prove(spec, **options)
-        except Interrupted as interruption:
-            proof = interruption.result
+    options["lemmas"], options["infer"] = not options.pop("no_lemmas"), not options.pop("no_infer")
+    proof = with_progress(prove, spec, options)
     return exports.present(proof, lambda each: proof_text(each, verbose))
 
 

@@ -80,7 +80,8 @@ class Lemmas:
     """The lemmas and goals that some modules define, which may be about several specs."""
 
     def __init__(self, modules: Iterable[ModuleType], required: Location | None = None) -> None:
-        scopes = [vars(module) for module in modules]
+        self.modules = list(modules)
+        scopes = [vars(module) for module in self.modules]
         found = (each for scope in scopes for each in scope.values() if advice_of(each))
         self._subjects = {function: _subject(function) for function in found}
         self._goals = [each for scope in scopes for each in scope.get(_GOALS, ())]

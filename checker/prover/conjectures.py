@@ -1,5 +1,6 @@
 """The conjectures of a proof: a system's invariants, step properties and lemmas."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -18,13 +19,14 @@ class Conjecture:
     properties: tuple[Property, ...]  # one for each node at the default size, or one for the system
     advice: ProofAdvice
     is_lemma: bool
+    is_declared: bool = False  # it is a lemma that states a declared type
 
     @property
     def is_invariant(self) -> bool:
         return any(prop.method.kind is MethodKind.INVARIANT for prop in self.properties)
 
 
-def conjectures(system: System) -> dict[str, Conjecture]:
+def conjectures(system: System, declared: Collection[str] = ()) -> dict[str, Conjecture]:
     """All the conjectures by name: first the lemmas, then the properties, then `no_exception`."""
     properties: dict[str, list[Property]] = {}
     for prop in system.properties:
@@ -37,7 +39,7 @@ def conjectures(system: System) -> dict[str, Conjecture]:
         own = advice_of(method.function)
         is_lemma = own is not None and not kind_of(method.function)
         found[name] = Conjecture(
-            name, tuple(each), goals.get(name) or own or ProofAdvice(), is_lemma
+            name, tuple(each), goals.get(name) or own or ProofAdvice(), is_lemma, name in declared
         )
     for name, advice in goals.items():
         if name not in (*found, NO_EXCEPTION):
@@ -50,7 +52,7 @@ def conjectures(system: System) -> dict[str, Conjecture]:
         NO_EXCEPTION, (), goals.get(NO_EXCEPTION, ProofAdvice()), False
     )
     _expect_sound_advice(found)
-    return dict(sorted(found.items(), key=lambda item: not item[1].is_lemma))
+    return dict(sorted(found.items(), key=lambda x: (not x[1].is_declared, not x[1].is_lemma)))
 
 
 def _expect_sound_advice(found: dict[str, Conjecture]) -> None:

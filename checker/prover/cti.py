@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from checker.language.declare import MethodKind
 from checker.language.errors import SpecError
 from checker.language.spec import listening
 from checker.language.system import Property, System
@@ -27,7 +28,8 @@ from checker.semantics.states import State, Transition, initial_states, transiti
 from checker.semantics.steps import FAULTS, Steps
 
 # The most nodes in a role, and the most members of a set or messages of a kind.
-_SMALL, _LARGER = ((2, 1),), ((3, 1), (3, 2), (4, 3), (6, 1), (9, 1))
+Sizes = tuple[tuple[int, int], ...]
+SMALL, MEDIUM, LARGE = ((2, 1),), ((3, 1), (3, 2)), ((4, 3), (6, 1), (9, 1))
 _MOST_STARTS = 2_000
 Resize = Callable[[Mapping[str, Any]], System]
 
@@ -38,13 +40,13 @@ def find_cti(
     options: ProofOptions,
     vc: VerificationCondition,
     lemmas: dict[str, Term],
-    is_thorough: bool,
+    sizes: Sizes,
 ) -> CounterexampleToInduction | None:
     """A small state in which the lemmas hold and the condition fails, if Z3 finds one."""
     formulas = [term for _, term in obligations.premises(symbolic, vc, lemmas)]
     if not vc.is_initial:
         formulas += symbolic.well_formed
-    deadline, sizes = Deadline(options.solver_timeout), _LARGER if is_thorough else _SMALL
+    deadline = Deadline(options.solver_timeout)
     for width, members in sizes:
         if (seconds := deadline.left) <= 0:
             break
@@ -52,14 +54,14 @@ def find_cti(
         try:
             binding = finder.state(symbolic)
             model = finder.solve(formulas, binding, options.allow(seconds))
-            if model and (found := _replay(symbolic, resize, vc, lemmas.keys(), model)):
+            if model and (found := replay(symbolic, resize, vc, lemmas.keys(), model)):
                 return found
         except (Unbounded, OutsideSubset, SpecError, RecursionError):
             pass  # at this size there is no state to show
     return None
 
 
-def _replay(
+def replay(
     symbolic: SymbolicSystem,
     resize: Resize,
     vc: VerificationCondition,
@@ -70,15 +72,16 @@ def _replay(
     settings = decode_settings(symbolic, model)
     system = resize(settings)
     system.lift_bounds()
-    replay = _CtiReplay(system, vc, settings)
+    python = _CtiReplay(system, vc, settings)
     if vc.is_initial:
-        return replay.start()
+        return python.start()
     state = decode(symbolic, system, model)
-    if any(replay.broken(name, state) for name in lemmas):
+    invariants = (x.name for x in system.properties if x.method.kind is MethodKind.INVARIANT)
+    false = tuple(name for name in dict.fromkeys(invariants) if python.broken(name, state))
+    if not set(false).isdisjoint(lemmas):
         return None
-    if vc.step is None:
-        return replay.failure(state, None)
-    return replay.step(state)
+    found = python.step(state) if vc.step else python.failure(state, None)
+    return found and dataclasses.replace(found, excluded_by=false)
 
 
 class _CtiReplay:

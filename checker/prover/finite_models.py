@@ -1,7 +1,7 @@
 """Bounded model finding: asks Z3 for the simplest small state that satisfies some formulas.
 
 Every map is written out as a few entries with unknown contents, so the query has no quantifiers and
-Z3 answers it at once. The models are used only to explain failures, and no proof rests on one.
+Z3 answers it at once. The models explain failures and guide inference, and no proof rests on one.
 """
 
 import bisect
@@ -19,7 +19,7 @@ from checker.prover.logic.build import all_equal, eq, implies, ite, not_
 from checker.prover.logic.ground import Grounder
 from checker.prover.logic.terms import BOOL, INT, TEXT, ZERO, MapSort, Sort, Term, const, fresh, var
 from checker.prover.solve.first_order import first_order
-from checker.prover.solve.smtlib import SmtScript
+from checker.prover.solve.smtlib import SmtScript, SmtWriter
 from checker.prover.solve.solver import Query
 from checker.prover.translate.python.indexing import with_entry
 from checker.prover.translate.python.methods import empty_dict
@@ -137,17 +137,26 @@ class ModelFinder:
             body = ite(is_here, self.table(sort.value), body)
         return build.lam(keys, body)
 
+    def others(self, formulas: Iterable[Term], binding: Binding) -> Binding:
+        """Binds the variables that the binding leaves free, such as the choices of a step."""
+        used = frozenset().union(*(each.free for each in formulas))
+        free = sorted(used - binding.keys(), key=hash)
+        found = {each: self.table(each.sort) for each in free}
+        self._prefer(_Rank.FIRST_CHOICES, *(eq(each, ZERO) for each in free if each.sort == INT))
+        return found
+
+    def ranked(self, binding: Binding) -> list[Term]:
+        """The preferences, the most important first."""
+        return [build.replace(x, binding) for _, x in sorted(self.preferences, key=itemgetter(0))]
+
     def solve(
         self, formulas: Sequence[Term], binding: Binding, seconds: float, seed: int = 0
     ) -> Binding | None:
         """Constants for the binding and the formulas' other variables, or None if Z3 finds none."""
-        used = frozenset().union(*(each.free for each in formulas))
-        free = sorted(used - binding.keys(), key=hash)
-        binding = binding | {each: self.table(each.sort) for each in free}
-        self._prefer(_Rank.FIRST_CHOICES, *(eq(each, ZERO) for each in free if each.sort == INT))
+        binding = binding | self.others(formulas, binding)
         ground = Grounder(self.width, Deadline(seconds))
         facts = [ground(build.replace(each, binding)) for each in (*formulas, *self.limits)]
-        ranked = [build.replace(x, binding) for _, x in sorted(self.preferences, key=itemgetter(0))]
+        ranked = self.ranked(binding)
         switches = [var(f"preference {at}", BOOL) for at in range(len(ranked))]
         facts += [*ground.limits, *map(implies, switches, ranked)]
         script = SmtScript(first_order([("", each) for each in facts], exact=True))
@@ -155,37 +164,33 @@ class ModelFinder:
         if query.check(seconds) != "sat":
             return None
         symbols = [script.constant(switch.data, BOOL) for switch in switches]
-        best = _most_preferred(query, script, self.unknowns, filter(None, symbols))
-        model = self._read(script, best)
-        return {name: build.replace(term, model) for name, term in binding.items()}
+        return self.read(script, most_preferred(query, filter(None, symbols)), binding)
 
-    def _read(self, script: SmtScript, values: Mapping[str, int | bool]) -> Binding:
+    def read(
+        self, script: SmtWriter, values: Mapping[str, int | bool], binding: Binding
+    ) -> Binding:
+        """The binding with the constants of Z3's model in place of its unknowns."""
         found = {
             each: values.get(script.constant(each.data, each.sort) or "", 0)
             for each in self.unknowns
         }
-        literals = {values[script.literal(text)]: text for text in script.texts}
+        literals = {values.get(script.literal(text), 0): text for text in script.texts}
         texts = _texts(literals, {value for each, value in found.items() if each.sort == TEXT})
         kinds = {BOOL: bool, INT: int, TEXT: texts.__getitem__}
-        return {each: const(kinds[each.sort](value)) for each, value in found.items()}  # type: ignore[index,operator]
+        model = {each: const(kinds[each.sort](value)) for each, value in found.items()}  # type: ignore[index,operator]
+        return {name: build.replace(term, model) for name, term in binding.items()}
 
 
-def _most_preferred(
-    query: Query, script: SmtScript, unknowns: list[Term], preferences: Iterable[str]
+def most_preferred(
+    query: Query, preferences: Iterable[str], assumed: Sequence[str] = ()
 ) -> dict[str, int | bool]:
     """The values of a model that meets each preference, unless it conflicts with earlier ones."""
-    preferences = list(preferences)
-    named = [(script.constant(each.data, each.sort), each.sort) for each in unknowns]
-    numbers = [name for name, sort in named if name and sort != BOOL]
-    numbers += map(script.literal, script.texts)
-    truths = [name for name, sort in named if name and sort == BOOL]
-    values, todo = query.values(numbers, truths), [preferences]
-    satisfied: list[str] = []
+    values, todo, satisfied = query.values(), [list(preferences)], list(assumed)
     while todo:
         batch = todo.pop()
         answer = query.check(_PREFERENCE_SECONDS, satisfied + batch)
         if answer == "sat":
-            values, satisfied = query.values(numbers, truths), satisfied + batch
+            values, satisfied = query.values(), satisfied + batch
         elif answer == "unknown":
             break
         elif len(batch) > 1:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from checker.limits import resources
 from checker.limits.interrupts import Deadline
 from checker.prover import obligations
 from checker.prover.conjectures import Conjecture
+from checker.prover.cti import LARGE, MEDIUM, SMALL, Sizes
 from checker.prover.logic.terms import Term
 from checker.prover.obligations import VerificationCondition
 from checker.prover.options import ProofOptions
@@ -20,8 +22,9 @@ from checker.prover.translate.system.transition_system import SymbolicSystem
 
 HEADER = "A proof obligation, written by protocol-checker."
 _QUICK, _RETRY = 0.5, 1.5  # seconds. A query that succeeds at all mostly does so at once.
+Unsatisfiable = tuple[Term, frozenset[Term]]  # the negation of a condition, and some lemmas
 CtiFinder = Callable[
-    [VerificationCondition, dict[str, Term], bool], CounterexampleToInduction | None
+    [VerificationCondition, dict[str, Term], Sizes], CounterexampleToInduction | None
 ]
 
 
@@ -54,14 +57,16 @@ class Houdini:
         formulas: dict[str, Term],
         options: ProofOptions,
         find_cti: CtiFinder,
+        known: set[Unsatisfiable],
     ) -> None:
         self._symbolic, self._conjectures, self._formulas = symbolic, conjectures, formulas
-        self._options, self._find_cti = options, find_cti
+        self._options, self._find_cti, self._known = options, find_cti, known
         self.tracked: dict[str, list[TrackedObligation]] = {}
         self.candidates = dict.fromkeys([*formulas, NO_EXCEPTION])
         self.needs: dict[str, list[str]] = {}  # the dropped lemmas that each had relied on
         self.is_settled = False
         self._needed: set[str] = set()
+        self._is_brief = self._may_raise = False
 
     def run(self, needed: Collection[str], is_hopeless: Callable[[], bool]) -> None:
         """Drops candidates until the rest are inductive.
@@ -70,39 +75,72 @@ class Houdini:
         are the root causes. Only the `needed` conjectures get more than one quick try. When one of
         them is not proved, `is_hopeless` is asked whether to give up that effort.
         """
+        for _ in self._drops(needed, is_hopeless):
+            pass
+
+    def first_failure(
+        self, needed: Collection[str], among: Collection[str], is_patient: bool
+    ) -> str | None:
+        """Runs only until one of some conjectures fails, and returns its name."""
+        self._is_brief = not is_patient
+        return next((name for name in self._drops(needed, lambda: False) if name in among), None)
+
+    def _drops(self, needed: Collection[str], is_hopeless: Callable[[], bool]) -> Iterator[str]:
+        """Runs the algorithm, and yields a conjecture as soon as one of its obligations fails."""
         self._needed = set(needed)
         self.tracked = {name: list(self._track(name)) for name in self.candidates}
-        while dropped := [n for n in self.candidates if not self._is_inductive(n, is_hopeless)]:
+        while True:
+            dropped = set()
+            for name in self.candidates:
+                for _ in self._failures(name):
+                    dropped.add(name)
+                    yield name
+                    if name not in needed:
+                        break
+                    if name in self._needed and is_hopeless():
+                        self._needed.clear()
+                    self._needed.discard(name)  # It is lost, so its other obligations matter less.
+            if not dropped:
+                break
             self.candidates = {name: None for name in self.candidates if name not in dropped}
+            if NO_EXCEPTION in dropped:
+                self._allow_exceptions()
         self.is_settled = True
 
     def _track(self, name: str) -> Iterator[TrackedObligation]:
-        if name == NO_EXCEPTION:
-            found = obligations.exception_conditions(self._symbolic)
-        else:
-            conjecture, formula = self._conjectures[name], self._formulas[name]
-            found = obligations.conditions(self._symbolic, conjecture, formula)
-        for vc in found:
+        conjecture, formula = self._conjectures[name], self._formulas.get(name)
+        for vc in obligations.conditions(self._symbolic, conjecture, formula, self._may_raise):
             is_proved = Obligation(name, vc.step_name, Status.PROVED)
             yield TrackedObligation(vc, is_proved if vc.is_trivial else _open(vc, "not tried"))
 
-    def _is_inductive(self, name: str, is_hopeless: Callable[[], bool]) -> bool:
+    def _allow_exceptions(self) -> None:
+        """Replaces the obligations that took for granted that no step raises."""
+        self._may_raise = True
+        for name in self.candidates:
+            pairs = zip(self.tracked[name], self._track(name), strict=True)
+            self.tracked[name] = [a if a.vc.violation is b.vc.violation else b for a, b in pairs]
+
+    def _failures(self, name: str) -> Iterator[TrackedObligation]:
         """Decides the open obligations of a conjecture, and those that assumed a dropped lemma."""
+        self._options.task = f"proving {name}"
         tracked = self.tracked[name]
         given = {each for obligation in tracked for each in obligation.given}
         lost = [each for each in self.tracked if each in given and each not in self.candidates]
         for obligation in tracked:
             if not obligation.given.isdisjoint(lost):
                 obligation.outcome = _open(obligation.vc, "not tried")
+        lost = [each for each in lost if not self._conjectures[each].is_declared]
         for obligation in (each for each in tracked if not each.is_proved):
             self._decide(obligation)
-            if not obligation.is_proved and lost:
-                obligation.outcome = replace(obligation.outcome, without=tuple(lost))
-                self.needs[name] = lost
-                break
-            if not obligation.is_proved and name in self._needed and is_hopeless():
-                self._needed.clear()
-        return all(obligation.is_proved for obligation in tracked)
+            if not obligation.is_proved:
+                failure = obligation.outcome.failure
+                lacking = [x for x in lost if failure and x in failure.excluded_by] or lost
+                if lacking:
+                    obligation.outcome = replace(obligation.outcome, without=tuple(lacking))
+                    self.needs[name] = lacking
+                yield obligation
+                if lacking:
+                    return
 
     def _decide(self, obligation: TrackedObligation) -> None:
         timer = Deadline(None)
@@ -133,7 +171,7 @@ class Houdini:
             only_this = vc._replace(violation=exception.condition)
             premises = obligations.premises(self._symbolic, only_this, everything)
             script = obligations.script(self._symbolic, premises).text
-            if race(script, self._options.seed, self._options.allow(_QUICK)) != "unsat":
+            if self._race(script, 0, _QUICK) != "unsat":
                 return f"whether {exception.location} {exception.message}"
         return None
 
@@ -143,11 +181,16 @@ class Houdini:
         """Yields the attempts to prove or to refute an obligation, the cheap ones first."""
         attempts, limit = self._options.attempts, self._options.solver_timeout
         yield partial(self._ask, obligation, named, min(_QUICK, limit) if attempts > 1 else limit)
-        yield partial(self._refute, obligation, everything, False)
+        if self._is_brief:
+            return
+        yield partial(self._refute, obligation, everything, SMALL)
+        if everything != named:
+            yield partial(self._ask, obligation, everything, min(_QUICK, limit))
         if obligation.vc.name in self._needed:
+            yield partial(self._refute, obligation, everything, MEDIUM)
             for _ in range(attempts - 2):
                 yield partial(self._ask, obligation, named, min(_RETRY, limit))
-            yield partial(self._refute, obligation, everything, True)
+            yield partial(self._refute, obligation, everything, LARGE)
             if attempts > 1:
                 yield partial(self._ask, obligation, named, limit)
             if everything != named:
@@ -159,7 +202,8 @@ class Houdini:
             return {}, {}
         names = self._conjectures[vc.name].advice.names
         usable = [n for n in self.candidates if self._conjectures[n].is_invariant]
-        named = [n for n in usable if names is None or n in names or (n == vc.name and vc.step)]
+        free = [n for n in usable if self._conjectures[n].is_declared or (n == vc.name and vc.step)]
+        named = [n for n in usable if names is None or n in names or n in free]
         if vc.step is None:
             # Only the named lemmas are known not to follow from this one in turn.
             return self._pick(named), self._pick(named)
@@ -176,16 +220,22 @@ class Houdini:
         formulas = obligations.premises(self._symbolic, vc, lemmas)
         obligation.script = obligations.script(self._symbolic, formulas, notes).text
         obligation.outcome = replace(obligation.outcome, attempts=attempts + 1)
-        seed = self._options.seed + 1_000 * attempts
-        answer = race(obligation.script, seed, self._options.allow(seconds))
+        query = vc.violation, frozenset(lemmas.values())
+        answer = (
+            "unsat" if query in self._known else self._race(obligation.script, attempts, seconds)
+        )
         if answer == "unsat":
+            self._known.add(query)
             obligation.outcome = replace(obligation.outcome, status=Status.PROVED)
             obligation.given = frozenset(lemmas)
         elif answer == "sat":  # That does not refute it, since the axioms are not complete.
             obligation.insufficient.add(frozenset(lemmas))
 
-    def _refute(
-        self, obligation: TrackedObligation, lemmas: dict[str, Term], is_thorough: bool
-    ) -> None:
-        if failure := self._find_cti(obligation.vc, lemmas, is_thorough):
+    def _race(self, script: str, attempts: int, seconds: float) -> str:
+        options = self._options
+        seed, threads = options.seed + 1_000 * attempts, options.threads or resources.cores()
+        return race(script, seed, options.allow(seconds), threads, options.max_memory)
+
+    def _refute(self, obligation: TrackedObligation, lemmas: dict[str, Term], sizes: Sizes) -> None:
+        if failure := self._find_cti(obligation.vc, lemmas, sizes):
             obligation.outcome = replace(obligation.outcome, status=Status.FAILED, failure=failure)

@@ -9,6 +9,7 @@ from checker.prover.logic.terms import FALSE, INT, TRUE, MapSort, Term
 from checker.prover.result import NO_EXCEPTION
 from checker.prover.solve.first_order import first_order
 from checker.prover.solve.smtlib import SmtScript
+from checker.prover.translate.python.execution import Certainty
 from checker.prover.translate.symbolic.state import BEFORE
 from checker.prover.translate.system.steps import SymbolicStep
 from checker.prover.translate.system.transition_system import SymbolicSystem
@@ -38,19 +39,37 @@ def raises(step: SymbolicStep) -> Term:
     return or_(*(exception.condition for exception in step.exceptions))
 
 
-def exception_conditions(symbolic: SymbolicSystem) -> Iterator[VerificationCondition]:
-    """The conditions of `no_exception`: one for the start, and one for each step."""
-    for step in symbolic.start, *symbolic.steps:
-        yield VerificationCondition(NO_EXCEPTION, step, raises(step), step is symbolic.start)
+def breaking(step: SymbolicStep, may_raise: bool) -> tuple[Term, Term]:
+    """When a step must preserve a conjecture, and when its translation cannot be trusted.
+
+    Without `may_raise`, that the step raises nothing is taken as proved. With it, a proof is of
+    runs up to the first exception, and so it may pass over only the steps that surely raise.
+    """
+    if not may_raise:
+        return and_(step.enabled, not_(raises(step))), FALSE
+    sure, unknown = (
+        or_(*(each.condition for each in step.exceptions if each.certainty is certainty))
+        for certainty in (Certainty.SURE, Certainty.UNTRANSLATED)
+    )
+    return and_(step.enabled, not_(sure)), unknown
 
 
 def conditions(
-    symbolic: SymbolicSystem, conjecture: Conjecture, formula: Term
+    symbolic: SymbolicSystem, conjecture: Conjecture, formula: Term | None, may_raise: bool
 ) -> Iterator[VerificationCondition]:
-    """The conditions of one conjecture, whose translation is `formula`."""
-    if conjecture.advice.is_consequence:
+    """The conditions of one conjecture, whose translation is `formula`. `no_exception` has none."""
+    if formula is None:
+        for step in symbolic.start, *symbolic.steps:
+            yield VerificationCondition(NO_EXCEPTION, step, raises(step), step is symbolic.start)
+    elif conjecture.advice.is_consequence:
         yield VerificationCondition(conjecture.name, None, not_(formula))
-        return
+    else:
+        yield from by_induction(symbolic, conjecture, formula, may_raise)
+
+
+def by_induction(
+    symbolic: SymbolicSystem, conjecture: Conjecture, formula: Term, may_raise: bool
+) -> Iterator[VerificationCondition]:
     earlier = dict(zip(symbolic.variables(BEFORE), symbolic.variables(), strict=True))
     steps = [symbolic.start, *symbolic.steps] if conjecture.is_invariant else symbolic.steps
     for step in steps:
@@ -59,10 +78,9 @@ def conditions(
         already = conjuncts(formula) if conjecture.is_invariant and not is_initial else ()
         after = replace(formula, {**earlier, **step.after})
         changed = and_(*(part for part in conjuncts(after) if part not in already))
-        # That the step raises nothing is an obligation of its own.
-        fails = and_(not_(raises(step)), not_(changed))
-        violation = and_(step.enabled, assuming(step.enabled, fails))
-        yield VerificationCondition(conjecture.name, step, violation, is_initial)
+        happens, is_unknown = breaking(step, may_raise)
+        fails = and_(step.enabled, assuming(step.enabled, and_(happens, not_(changed))))
+        yield VerificationCondition(conjecture.name, step, or_(is_unknown, fails), is_initial)
 
 
 def premises(

@@ -13,11 +13,12 @@ from checker.language.settings import set_flag
 from checker.language.system import System
 from checker.limits.interrupts import Deadline, Interrupted
 from checker.limits.options import Options as Limits
-from checker.prover.cti import Resize
 from checker.prover.options import ProofOptions
+from checker.prover.subject import Subject
 from checker.runs.results import Verdict
 
 _FIRST_SECONDS, _LATER_SECONDS, _ALL_LATER_SECONDS = 10, 2, 6
+_LEAST_SECONDS = 0.7
 _LATER_STATES = 300_000
 _GROWTH = 6
 
@@ -28,19 +29,31 @@ class RunFinder:
     A search that reaches a limit gives an inconclusive result, and the proof goes on.
     """
 
-    def __init__(
-        self, name: str, resize: Resize, given: Collection[str], options: ProofOptions
-    ) -> None:
-        self._name, self._resize, self._given, self._options = name, resize, given, options
+    def __init__(self, subject: Subject, options: ProofOptions) -> None:
+        self._name, self._resize, self._given = subject.name, subject.resize, subject.given
+        self._options = options
         self._may_grow = False  # the search at the default size was complete
-        self.log: list[str] = []
+        self._spent = 0.0
+        self._finished: list[Mapping[str, Any]] = []  # the other sizes that need no more search
+        self._extents: dict[str, str] = {}
+
+    @property
+    def log(self) -> list[str]:
+        return [size + extent for size, extent in self._extents.items()]
+
+    def share(self, most: float) -> float:
+        """Seconds in proportion to the time of the proof, so that a failed one is not much slower."""
+        return min(most, max(_LEAST_SECONDS, self._options.deadline.elapsed - self._spent))
 
     def at_default(self, names: Collection[str], seconds: float = _FIRST_SECONDS) -> Result:
         return self._explore(self._resize({}), names, seconds, None)
 
-    def violation(self, names: Collection[str]) -> Result | None:
+    def violation(self, names: Collection[str], is_brief: bool = False) -> Result | None:
         """Searches at the default size, and returns the result only if it is a violation."""
-        result = self.at_default(names)
+        if self._may_grow:
+            return None
+        seconds = _LEAST_SECONDS if is_brief else 2 * self.share(_FIRST_SECONDS / 2)
+        result = self._explore(self._resize({}), names, seconds, None, is_brief)
         self._note({}, result)
         self._may_grow = result.complete
         return result if result.verdict is Verdict.VIOLATED else None
@@ -49,7 +62,8 @@ class RunFinder:
         self, names: Collection[str], hints: Iterable[Mapping[str, Any]]
     ) -> Result | None:
         """Searches at the sizes of the counterexamples to induction, and then at larger ones."""
-        deadline, tried = Deadline(_ALL_LATER_SECONDS), [self._resize({}).values]
+        deadline = Deadline(self.share(_ALL_LATER_SECONDS))
+        tried = [self._resize({}).values, *self._finished]
         sizes = list(hints)
         if self._may_grow:
             sizes += self._larger()
@@ -59,13 +73,14 @@ class RunFinder:
                 if system.values in tried or deadline.left <= 0:
                     continue
                 tried.append(system.values)
-                result = self._explore(system, names, _LATER_SECONDS, _LATER_STATES)
+                result = self._explore(system, names, self.share(_LATER_SECONDS), _LATER_STATES)
             except SpecError as error:
                 if not error.run:  # the spec does not take these settings
                     continue
                 error.message = f"With {self._flags(settings)}: {error.message}"
                 raise
             self._note(settings, result)
+            self._finished += [system.values] * result.complete
             if result.verdict is Verdict.VIOLATED:
                 return result
         return None
@@ -80,23 +95,35 @@ class RunFinder:
             yield {x.name: int(min(system.values[x.name] + more, x.max or 0)) for x in growing}
 
     def _explore(
-        self, system: System, names: Collection[str], seconds: float, states: int | None
+        self,
+        system: System,
+        names: Collection[str],
+        seconds: float,
+        states: int | None,
+        is_brief: bool = False,
     ) -> Result:
-        was_compiled = kernel().is_ready()
+        options, timer, was_compiled = self._options, Deadline(None), kernel().is_ready()
+        options.task = "searching for a real run"
         known = [name for name in names if any(prop.name == name for prop in system.properties)]
-        limits = Limits(max_states=states, timeout=self._options.allow(seconds))
+        limits = Limits(
+            max_states=states,
+            max_memory=options.max_memory,
+            timeout=options.allow(seconds),
+            threads=options.threads,
+        )
         try:
             result = explore(system, self._name, known, limits, None, wants_advice=False)
         except Interrupted:
             raise KeyboardInterrupt from None
         # What is found must not depend on whether this is the first run on a machine.
-        if result.reason and not was_compiled and kernel().wait(self._options.allow(math.inf)):
-            return self._explore(system, names, seconds, states)
-        return result
+        is_early = result.reason and not (was_compiled or is_brief)
+        is_repeated = is_early and kernel().wait(options.allow(math.inf))
+        self._spent += timer.elapsed
+        return self._explore(system, names, seconds, states) if is_repeated else result
 
     def _note(self, settings: Mapping[str, Any], result: Result) -> None:
         extent = "" if result.complete else f" (the first {result.states:,} states)"
-        self.log.append((self._flags(settings) or "the default size") + extent)
+        self._extents[self._flags(settings) or "the default size"] = extent
 
     def _flags(self, settings: Mapping[str, Any]) -> str:
         defaults = self._resize({}).values

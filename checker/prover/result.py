@@ -11,7 +11,8 @@ from checker.runs.results import BaseResult, PropertyResult, Reading
 from checker.runs.run import Run, Step
 from checker.runs.snapshots import Snapshot
 
-NO_EXCEPTION = "no_exception"  # the conjecture that no step raises; every proof rests on it
+NO_EXCEPTION = "no_exception"  # the conjecture that no step raises
+INFERRED = "inferred"  # the kind of a lemma that no user wrote
 START = "the start"  # the step of an obligation about the initial states
 
 
@@ -36,6 +37,7 @@ class CounterexampleToInduction:
     notes: tuple[str, ...] = ()  # what the property said of its failure, or the exception
     reads: tuple[Reading, ...] = ()  # the values that made the property false
     run: Run | None = None  # the step as a run of its own
+    excluded_by: tuple[str, ...] = ()  # the dropped lemmas that are false before the step
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,26 @@ class ProofCoverage:
     assumptions: tuple[str, ...]
 
 
+class Ending(StrEnum):
+    """Why the inference of lemmas ended."""
+
+    PROVED = "proved"
+    NO_PROOF = "no proof in these families"
+    OUT_OF_TIME = "out of time"
+    GAVE_UP = "Z3 gave up"
+    FALSE = "a random run breaks a property"
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What the inference of lemmas did."""
+
+    ending: Ending
+    source: str  # the lemmas that were proved, as Python
+    counterexample: Obligation | None  # to induction, which no candidate lemma excludes
+    seconds: float
+
+
 @dataclass(frozen=True)
 class Proof(BaseResult):
     """What `prove` found."""
@@ -76,5 +98,11 @@ class Proof(BaseResult):
     coverage: ProofCoverage
     searched: tuple[str, ...]  # where the explorer looked for a real run
     violation: Result | None  # the check that found one
+    inference: Inference | None  # None if none was needed or wanted
+    # If properties were named: those that are not proved, and the lemmas that they lack.
+    blocking: tuple[str, ...] | None
+    refusals: tuple[str, ...]  # every construct outside the subset
+    no_exception: bool  # it is proved; otherwise the rest is of runs up to the first exception
     solver: str
+    seed: int
     seconds: float

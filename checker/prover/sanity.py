@@ -12,6 +12,7 @@ from functools import partial
 
 from checker.audit.runner import AuditedRunner
 from checker.language.declare import MethodKind
+from checker.language.errors import SpecError
 from checker.language.system import Property, System
 from checker.limits.interrupts import Deadline
 from checker.prover.encode import ShapeMismatch, encode, encode_settings, evaluate
@@ -36,6 +37,7 @@ class SanityCheck:
 
     witnesses: dict[str, Run] = field(default_factory=dict)
     doubt: str | None = None  # what contradicts the proof, if anything does
+    error: SpecError | None = None  # that a step raised
     last_state: State | None = None
 
 
@@ -56,7 +58,7 @@ def check_random_runs(
         if not is_checked and (not witnesses or spent > options.allow(_WITNESS_SECONDS)):
             break
         if path and (error := path[-1].effect.error):
-            found.doubt = f"a run raises: {error}"
+            found.error = error
             break
         found.last_state = state
         for prop in properties:

@@ -7,7 +7,7 @@ from typing import Any
 from checker.explorer.result import Result
 from checker.language.errors import SpecError
 from checker.language.show import LONGEST_INT
-from checker.prover.result import Obligation, Proof
+from checker.prover.result import Inference, Obligation, Proof
 from checker.report.steps import headline
 from checker.runs.json_values import json_value
 from checker.runs.results import PropertyResult, Verdict
@@ -84,6 +84,9 @@ def of_proof(proof: Proof) -> dict[str, Any]:
         "obligations": [_obligation(each) for each in proof.obligations],
         "coverage": _fields(proof.coverage),
         "searched": list(proof.searched),
+        "inference": proof.inference and _inference(proof.inference),
+        "blocking": None if proof.blocking is None else list(proof.blocking),
+        "refusals": list(proof.refusals),
         "seconds": round(proof.seconds, 3),
         **{key: check[key] for key in ("counterexample", "model") if check},
     }
@@ -108,6 +111,14 @@ def of_verification(result: Verification) -> dict[str, Any]:
     }
 
 
+def _inference(inference: Inference) -> dict[str, Any]:
+    return _fields(inference) | {
+        "ending": inference.ending.value,
+        "counterexample": inference.counterexample and _obligation(inference.counterexample),
+        "seconds": round(inference.seconds, 3),
+    }
+
+
 def _obligation(obligation: Obligation) -> dict[str, Any]:
     data = _fields(obligation, "failure") | {"failure": None}
     data |= {"status": obligation.status.value, "seconds": round(obligation.seconds, 3)}
@@ -115,6 +126,7 @@ def _obligation(obligation: Obligation) -> dict[str, Any]:
         data["failure"] = {
             **_fields(failure, "before", "step", "after", "run"),
             "reads": _each(failure.reads),
+            "excluded_by": list(failure.excluded_by),
             "before": failure.before and _snapshot(failure.before),
             "step": failure.step and _step(failure.step),
             "after": failure.after and _snapshot(failure.after),

@@ -7,9 +7,11 @@ from typing import Any
 from checker.explorer.result import Result
 from checker.language.show import printable, show
 from checker.prover.result import (
+    INFERRED,
     NO_EXCEPTION,
     START,
     CounterexampleToInduction,
+    Ending,
     Obligation,
     Proof,
     ProofCoverage,
@@ -33,6 +35,21 @@ _UNKNOWN = (
     "lemmas in uses=, split the property, or state it of each node or pair in place of a count or "
     "a sum."
 )
+INFERRED_TITLE = "The lemmas that were inferred and proved"
+_ENDINGS = {
+    Ending.NO_PROOF: (
+        "No set of lemmas in the families that inference knows proves the rest, so more time would "
+        "not help. Write a lemma that rules out the counterexample, and inference will build on it."
+    ),
+    Ending.OUT_OF_TIME: (
+        "Inference ran out of time, so a proof may exist. Give it more with --timeout, or name "
+        "fewer properties with --property."
+    ),
+    Ending.FALSE: (
+        "A random run with the bounds lifted breaks a property, but the explorer did not reach such "
+        "a run in time. Use check or simulate, with larger sizes and budgets."
+    ),
+}
 
 
 def proof_text(proof: Proof, verbose: bool = False) -> str:
@@ -42,13 +59,20 @@ def proof_text(proof: Proof, verbose: bool = False) -> str:
         sections.append("\n".join(_real_run(proof)))
     if verbose or proof.violation is None:
         sections += ["\n".join(_failure(proof, *each)) for each in failures(proof, verbose)]
-    sections.append("\n".join(paragraph(about_unknowns(proof))))
+    if proof.inference and proof.inference.source and (verbose or not proof):
+        lines = map(printable, proof.inference.source.replace("\n\n\n", "\n\n").splitlines())
+        sections.insert(3, "\n".join([f"{INFERRED_TITLE}:", *(f"  {x}".rstrip() for x in lines)]))
+    sections += ["\n".join(paragraph(x)) for x in (about_unknowns(proof), about_inference(proof))]
     return "\n\n".join(filter(None, [*sections, conclusion(proof)]))
+
+
+def about_inference(proof: Proof) -> str:
+    return _ENDINGS.get(proof.inference.ending, "") if proof.inference else ""
 
 
 def about_unknowns(proof: Proof) -> str:
     is_open = any(
-        x.status is Status.UNKNOWN and x.attempts and not x.note for x in proof.obligations
+        x.status is Status.UNKNOWN and x.attempts and not x.note for x in in_the_way(proof)
     )
     return _UNKNOWN if is_open and proof.verdict is Verdict.INCONCLUSIVE else ""
 
@@ -59,9 +83,6 @@ def properties(proof: Proof) -> Table:
         (each.name, each.kind.replace("_", " "), _verdict(each), *_tally(proof, each.name))
         for each in (*proof.properties, *proof.lemmas)
     ]
-    if own := [each for each in proof.obligations if each.claim == NO_EXCEPTION]:
-        verdict = "proved" if all(each.status is Status.PROVED for each in own) else "not proved"
-        rows.append((NO_EXCEPTION, "", verdict, *_tally(proof, NO_EXCEPTION)))
     return Table(rows, ("Property", "Kind", "Verdict", "Proved", "Failed", "Unknown"), numbers=3)
 
 
@@ -83,9 +104,15 @@ def _tally(proof: Proof, name: str) -> list[str]:
     return [str(counts[status] or "") for status in Status]
 
 
+def in_the_way(proof: Proof) -> list[Obligation]:
+    """The open obligations. If properties were named, only those that block one of them."""
+    open_ = (each for each in proof.obligations if each.status is not Status.PROVED)
+    return [each for each in open_ if proof.blocking is None or each.claim in proof.blocking]
+
+
 def _obligations(proof: Proof, verbose: bool) -> str:
     shown = [
-        x for x in proof.obligations if verbose or (x.status is not Status.PROVED and x.attempts)
+        x for x in (proof.obligations if verbose else in_the_way(proof)) if verbose or x.attempts
     ]
     more = [] if verbose else shown[_MOST_OPEN:]
     text = table(*obligations(shown[: len(shown) - len(more)]))
@@ -111,11 +138,7 @@ def coverage(proof: Proof) -> Table:
     if len(searched) > 4:
         searched = (*searched[:2], "...", searched[-1])
     not_covered = ", ".join(proof.not_covered)
-    refusals = [
-        x.note
-        for x in (*proof.properties, *proof.lemmas)
-        if _is_refusal(x) and x.note != proof.reason
-    ]
+    refusals = () if proof.refusals == (proof.reason,) else proof.refusals
     rows = [
         ("Nodes", _pairs(covered.roles)),
         ("Parameters", _pairs(covered.parameters)),
@@ -124,11 +147,22 @@ def coverage(proof: Proof) -> Table:
         ("Bounds lifted", ", ".join(covered.lifted)),
         *(("Assumed", each) for each in covered.assumptions),
         ("Not covered", f"{not_covered} (use check)" if not_covered else ""),
-        *(("Refused", each) for each in dict.fromkeys(refusals)),
+        *(("Refused", each) for each in refusals),
+        ("Inference", _inference(proof)),
         ("Explored", ", ".join(searched)),
-        ("Solver", f"{proof.solver}, {work}, {proof.seconds:.1f} s"),
+        ("Solver", f"{proof.solver}, seed {proof.seed}, {work}, {proof.seconds:.1f} s"),
     ]
     return Table([row for row in rows if row[1]])
+
+
+def _inference(proof: Proof) -> str:
+    if not proof.inference:
+        return ""
+    count = sum(each.kind == INFERRED for each in proof.lemmas)
+    found = f"{plural(count, 'lemma')} in {proof.inference.seconds:.1f} s"
+    if proof.inference.ending is Ending.PROVED:
+        return f"{found}; --verbose shows them, and --write-lemmas saves them" if count else ""
+    return f"{found}; {proof.inference.ending}"
 
 
 def _pairs(values: Mapping[str, str]) -> str:
@@ -155,10 +189,13 @@ def failures(proof: Proof, verbose: bool) -> list[tuple[Obligation, Counterexamp
     """The counterexamples to induction to show.
 
     Unless `verbose`, they are only the root causes: one for each property or lemma that failed
-    although none of its lemmas had been dropped.
+    although none of its lemmas had been dropped. After inference, it is the one that stopped that.
     """
-    shown = [each for each in proof.obligations if each.failure]
-    if not verbose:
+    shown = [each for each in (proof.obligations if verbose else in_the_way(proof)) if each.failure]
+    stuck = proof.inference and proof.inference.counterexample
+    if stuck:
+        shown = [stuck, *shown] if verbose else [stuck]
+    elif not verbose:
         firsts: dict[str, Obligation] = {}
         for each in [each for each in shown if not each.without]:
             firsts.setdefault(each.claim, each)
@@ -173,7 +210,7 @@ def _failure(
     for text in (description(proof, failure.claim), *failure.notes):
         yield from paragraph(text, "  ")
     if failure.before:
-        yield from ("", f"Before, {premise(obligation)}:", *_state(failure.before))
+        yield from ("", f"Before, {premise(proof, obligation)}:", *_state(failure.before))
     if failure.step:
         yield from ("", *run_lines(Run((), (), (failure.step,))))
     if failure.after:
@@ -202,7 +239,9 @@ def description(proof: Proof, claim: str) -> str:
     return next((x.description for x in (*proof.properties, *proof.lemmas) if x.name == claim), "")
 
 
-def premise(obligation: Obligation) -> str:
+def premise(proof: Proof, obligation: Obligation) -> str:
+    if proof.inference and obligation is proof.inference.counterexample:
+        return "in a state that no candidate lemma excludes"
     if obligation.without:
         return "where every lemma and invariant that was not dropped is true"
     return "where every lemma and invariant is true"
@@ -236,11 +275,13 @@ def conclusion(proof: Proof) -> str:
         return f"violated: {subject} breaks {', '.join(broken)}"
     if proof.verdict is Verdict.INCONCLUSIVE:
         return f"inconclusive: {subject}: {printable(str(proof.reason))}"
-    count = sum(each.kind != "witness" for each in proof.properties)
+    count = sum(x.kind != "witness" and x.name != NO_EXCEPTION for x in proof.properties)
     dropped = [each.name for each in proof.lemmas if each.verdict is not Verdict.HOLDS]
-    proved = plural(count, "safety propert", "ies", "y")
+    proved = plural(count, "safety propert", "ies", "y") if count else NO_EXCEPTION
     clauses = [f"{subject}, {proved} proved {_extent(proof.coverage)}"]
-    if dropped:
+    if not proof.no_exception:
+        clauses[0] += ", in runs up to the first exception"
+    if dropped and proof.blocking is None:
         clauses.append(f"lemmas dropped: {', '.join(dropped)}")
     if proof.not_covered:
         clauses.append(f"not covered: {', '.join(proof.not_covered)}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from checker.explorer.result import Result
 from checker.language.errors import Location
-from checker.prover.result import CounterexampleToInduction, Obligation, Proof, Status
+from checker.prover.result import CounterexampleToInduction, Obligation, Proof
 from checker.report import check, proof, simulation, verification
 from checker.report.counterexample import broken_property, read_cells, summary
 from checker.report.formatting import Table, plural
@@ -116,11 +116,10 @@ def of_proof(result: Proof) -> Iterator[PageSection]:
     tables = {
         "Properties and lemmas": proof.properties(result),
         "What the proof covers": proof.coverage(result),
-        "Open obligations": proof.obligations(
-            [each for each in result.obligations if each.status is not Status.PROVED]
-        ),
+        "Open obligations": proof.obligations(proof.in_the_way(result)),
     }
-    yield PageSection("What was proved", remarks=[proof.about_unknowns(result)], tables=tables)
+    remarks = [proof.about_unknowns(result), proof.about_inference(result)]
+    yield PageSection("What was proved", remarks=remarks, tables=tables)
     yield from _witnesses(result.properties, not result)
     yield PageSection(
         "All obligations", tables={"": proof.obligations(result.obligations)}, is_folded=True
@@ -131,7 +130,9 @@ def _induction(
     result: Proof, obligation: Obligation, failure: CounterexampleToInduction, is_folded: bool
 ) -> PageSection:
     states = {"Before": failure.before, "After" if failure.before else "Value": failure.after}
-    caption = f"Before, {proof.premise(obligation)}, and after" if failure.before else "The state"
+    caption = (
+        f"Before, {proof.premise(result, obligation)}, and after" if failure.before else "The state"
+    )
     start = "a state that no run need reach"
     return PageSection(
         proof.failure_headline(obligation, failure),

@@ -38,10 +38,14 @@ class Grounder:
             self._done[term] = self._ground(term)
         return self._done[term]
 
+    def candidates(self, over: Sequence[Term], guard: Term) -> list[Instance]:
+        """Values for the variables that include every solution of the guard."""
+        return list(dict.fromkeys(self._candidates(guard, list(over), tuple(over))))
+
     def rows(self, over: Sequence[Term], guard: Term) -> list[tuple[Instance, Term]]:
         """Distinct values for the variables, with the condition under which each is a solution."""
         found: list[tuple[Instance, Term]] = []
-        for row in dict.fromkeys(self._candidates(guard, list(over), tuple(over))):
+        for row in self.candidates(over, guard):
             holds = self._at(guard, over, row)
             if holds is not FALSE:
                 plain = all(each.op == "const" for each in row)

@@ -6,30 +6,31 @@ from collections import Counter
 from collections.abc import Iterable
 
 from checker.prover.logic.build import summands
-from checker.prover.logic.terms import BOOL, INT, TEXT, MapSort, Sort, Term, digits, subterms
+from checker.prover.logic.terms import BOOL, INT, TEXT, MapSort, Sort, Term, digits
 from checker.prover.solve.first_order import Problem
 
 _OPERATORS = {"eq": "=", "mul": "*", "before": "<"}
 
 
-class SmtScript:
-    """The text of a script, and the symbols that it gives to variables and literals.
+class SmtWriter:
+    """Writes formulas, and keeps the symbols that it gives to variables and literals.
 
     A str is encoded as an integer, which can keep the order of the finitely many texts of a run.
     """
 
-    def __init__(self, problem: Problem, notes: Iterable[str] = ()) -> None:
+    def __init__(self) -> None:
         self._sorts: dict[Sort, str] = {BOOL: "Bool", INT: "Int", TEXT: "Int"}
         self._symbols: dict[object, str] = {}
         self._declarations: list[str] = []
-        formulas = [*problem.premises, *(("an axiom", axiom) for axiom in problem.axioms)]
-        body = [f"{_comment(name)}\n(assert {self._scope(term)})" for name, term in formulas]
-        everything = subterms(*(term for _, term in formulas))
-        self.texts = sorted(t.data for t in everything if t.op == "const" and t.sort == TEXT)
-        names = [self._symbols[text] for text in self.texts]
-        order = [f"(assert (< {a} {b}))" for a, b in itertools.pairwise(names)]
-        lines = [*map(_comment, notes), "(set-logic ALL)", *self._declarations, *order, *body]
-        self.text = "\n".join([*lines, "(check-sat)", ""])
+        self.texts: list[str] = []  # the literals that have been declared, in their order
+
+    def declarations(self) -> list[str]:
+        """The lines that must precede the formulas that were written since the last call."""
+        lines, self._declarations = self._declarations, []
+        if lines and (texts := sorted(x for x in self._symbols if type(x) is str)) != self.texts:
+            self.texts, names = texts, [self._symbols[text] for text in texts]
+            lines += [f"(assert (< {a} {b}))" for a, b in itertools.pairwise(names)]
+        return lines
 
     def constant(self, name: str, sort: Sort) -> str | None:
         """The symbol of a variable, if the script has it."""
@@ -53,7 +54,7 @@ class SmtScript:
             self._declarations.append(f"(declare-fun {symbol} {signature})")
         return self._symbols[key]
 
-    def _scope(self, root: Term) -> str:
+    def formula(self, root: Term) -> str:
         """A formula, with a let for each term that it has twice outside its quantifiers."""
         uses, order, todo = Counter([root]), [], [(root, False)]
         seen = set()
@@ -99,10 +100,21 @@ class SmtScript:
 
     def _quantifier(self, term: Term, kind: str) -> str:
         names = " ".join(f"(x{each.data[1:]} {self._sort(each.sort)})" for each in term.bound)
-        body, *triggers = map(self._scope, term.args)
+        body, *triggers = map(self.formula, term.args)
         if kind == "forall":
             body = f"(! (not {body}) :pattern ({' '.join(triggers)}))"
         return f"({kind} ({names}) {body})"
+
+
+class SmtScript(SmtWriter):
+    """The text of a whole script."""
+
+    def __init__(self, problem: Problem, notes: Iterable[str] = ()) -> None:
+        super().__init__()
+        formulas = [*problem.premises, *(("an axiom", axiom) for axiom in problem.axioms)]
+        body = [f"{_comment(name)}\n(assert {self.formula(term)})" for name, term in formulas]
+        lines = [*map(_comment, notes), "(set-logic ALL)", *self.declarations(), *body]
+        self.text = "\n".join([*lines, "(check-sat)", ""])
 
 
 def _comment(text: str) -> str:

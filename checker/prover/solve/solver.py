@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import re
 import threading
 from collections.abc import Sequence
 from decimal import Decimal
@@ -16,6 +17,9 @@ _HEAD_START = 0.05  # seconds. Most queries take less, so that no second one is 
 # Z3 instantiates quantifiers on the terms that it deems relevant, or on all. Each way settles
 # in milliseconds some queries that the other never does.
 _RELEVANCIES = (2, 0)
+# A model is read from its text, since that is one call to Z3 and not several for each constant.
+_DEFINITION = re.compile(r"\(define-fun (\S+) \(\) (?:Int|Bool)\s+(?:\((-) )?(\d+|true|false)\)")
+_SYMBOL = re.compile(r"[^\s()]+")
 
 
 class Query:
@@ -24,13 +28,22 @@ class Query:
     Z3 works in another thread, so that the caller's thread can take Ctrl-C, or give up on Z3.
     """
 
-    def __init__(self, script: str, seed: int, relevancy: int = _RELEVANCIES[0]) -> None:
+    def __init__(
+        self, script: str, seed: int, memory: int | None = None, relevancy: int = _RELEVANCIES[0]
+    ) -> None:
         self._context = z3.Context()
         self._solver = z3.SimpleSolver(ctx=self._context)
         self._solver.set(random_seed=seed % 2**32, ctrl_c=False, relevancy=relevancy)
+        if memory:  # in bytes, of which Z3 counts megabytes in 32 bits
+            self._solver.set(max_memory=min(-(-memory >> 20) or 1, 2**31))
         self._solver.from_string(script)
+        self._literals: dict[str, Any] = {}
         self._worker: threading.Thread | None = None
         self._is_done = False
+
+    def add(self, lines: Sequence[str]) -> None:
+        """Continues the script. Z3 keeps what it has learned."""
+        self._solver.from_string("\n".join(lines))
 
     def check(self, seconds: float, assumptions: Sequence[str] = ()) -> str:
         """Returns "unsat", "sat" or "unknown"."""
@@ -44,7 +57,9 @@ class Query:
     def start(
         self, answers: "queue.Queue[str]", seconds: float, assumptions: Sequence[str] = ()
     ) -> None:
-        literals = [z3.Bool(name, self._context) for name in assumptions]
+        for name in set(assumptions) - self._literals.keys():
+            self._literals[name] = z3.Bool(name, self._context)
+        literals = [self._literals[name].ast for name in assumptions]
         self._solver.set(timeout=max(1, int(seconds * 1000)))
         self._is_done = False
         self._worker = threading.Thread(target=self._ask, args=(answers, literals), daemon=True)
@@ -52,7 +67,12 @@ class Query:
 
     def _ask(self, answers: "queue.Queue[str]", literals: list[Any]) -> None:
         try:
-            answer = str(self._solver.check(*literals))
+            # The usual wrapper checks the type of each literal, which takes longer than Z3 does.
+            array = (z3.Ast * len(literals))(*literals)
+            code = z3.Z3_solver_check_assumptions(
+                self._context.ref(), self._solver.solver, len(literals), array
+            )
+            answer = str(z3.CheckSatResult(code))
         except z3.Z3Exception:  # such as running out of memory
             answer = "unknown"
         self._is_done = True
@@ -66,27 +86,33 @@ class Query:
                 self._context.interrupt()
             self._worker.join(0.01)
 
-    def values(self, numbers: Sequence[str], truths: Sequence[str]) -> dict[str, int | bool]:
-        """The values of these integer and Boolean constants in the model, after "sat"."""
-        model, context = self._solver.model(), self._context
-        found = {name: _whole(model.eval(z3.Int(name, context), True)) for name in numbers}
-        flags = {name: z3.is_true(model.eval(z3.Bool(name, context), True)) for name in truths}
-        return found | flags
+    def values(self) -> dict[str, int | bool]:
+        """The integer and Boolean constants of the model, after "sat". Any others are 0."""
+        found = _DEFINITION.findall(self._solver.model().sexpr())
+        return {name: _value(minus, word) for name, minus, word in found}
+
+    def core(self) -> list[str]:
+        """Some of the assumptions that suffice for the answer "unsat"."""
+        return _SYMBOL.findall(self._solver.unsat_core().sexpr())[1:]  # the first word is a tag
 
 
-def _whole(numeral: Any) -> int:
+def _value(minus: str, word: str) -> int | bool:
     """Converts a numeral by way of Decimal, since `int` refuses a text of over 4,300 digits."""
-    return int(Decimal(numeral.as_string()))
+    return word == "true" if word.isalpha() else int(Decimal(minus + word))
 
 
-def race(script: str, seed: int, seconds: float) -> str:
+def race(script: str, seed: int, seconds: float, threads: int, memory: int | None) -> str:
     """Runs Z3 with each relevancy setting, and returns the first answer that is not "unknown"."""
+    if threads < len(_RELEVANCIES):
+        share = seconds / len(_RELEVANCIES)
+        in_turn = (Query(script, seed, memory, each).check(share) for each in _RELEVANCIES)
+        return next((answer for answer in in_turn if answer != "unknown"), "unknown")
     answers: queue.Queue[str] = queue.Queue()
     queries: list[Query] = []
     heard = 0
     try:
         for relevancy in _RELEVANCIES:
-            queries.append(Query(script, seed, relevancy))
+            queries.append(Query(script, seed, memory, relevancy))
             queries[-1].start(answers, seconds)
             patience = _HEAD_START if len(queries) == 1 else seconds + _GRACE
             while heard < len(queries) and (answer := _wait(answers, patience)):

@@ -9,6 +9,7 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from checker.language.errors import Location
@@ -49,12 +50,21 @@ class Assumption(NamedTuple):
     is_require: bool  # otherwise it is a `raise SpecError`
 
 
+class Certainty(Enum):
+    """What Python does where the condition of an exception is true."""
+
+    SURE = auto()  # It raises.
+    POSSIBLE = auto()  # It raises, unless a loop or an iterator stops before that item.
+    UNTRANSLATED = auto()  # It may go on, in a way that the translation does not follow.
+
+
 class PossibleException(NamedTuple):
     """One way in which the code can raise, and the condition under which it does."""
 
     condition: Term
     message: str
     location: Location
+    certainty: Certainty
 
 
 @dataclass
@@ -141,11 +151,13 @@ class Executor:
         yield
         self.is_lazy = saved
 
-    def fail_if(self, condition: Term, message: str) -> None:
-        """Records that the code raises here if the condition is true."""
+    def fail_if(self, condition: Term, message: str, is_real: bool = True) -> None:
+        """Records that the code raises here if the condition is true, or only counts as raising."""
         if not self.knows(not_(condition)):
             happens = exists(self.over, and_(self.enabled, self.path, condition))
-            self.exceptions.append(PossibleException(happens, message, self.where))
+            real = Certainty.POSSIBLE if self.is_lazy or self.binders else Certainty.SURE
+            certainty = real if is_real else Certainty.UNTRANSLATED
+            self.exceptions.append(PossibleException(happens, message, self.where, certainty))
 
     def fail(self, message: str) -> Value:
         self.fail_if(TRUE, message)

@@ -40,7 +40,8 @@ def choose(ex: Executor, options: Operand, weights: Operand | None = None) -> Op
         no_earlier = and_(no_earlier, not_(is_this))
     is_option = or_(*(and_(is_this, chosen.present) for is_this, chosen in ways))
     if ex.is_lazy:  # Python might not get this far, so the step cannot count as disabled
-        ex.fail_if(not_(streams.is_nonempty(parts)), "chooses from nothing inside a comprehension")
+        is_empty = not_(streams.is_nonempty(parts))
+        ex.fail_if(is_empty, "chooses from nothing inside a comprehension", is_real=False)
     ex.require(is_option)
     # A choice that is not made has one value, so that a state has few successors to list.
     if not ex.over:

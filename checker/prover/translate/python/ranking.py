@@ -123,4 +123,4 @@ def _expect_no_tie(
         shape = shapes.join(item.shape, winner.shape)
         differs = not_(build.all_equal(item.convert(shape), winner.convert(shape)))
         tie = exists(part.over, and_(part.present, build.all_equal(score, record), differs))
-        ex.fail_if(tie, "picks among items in an order that a proof does not know")
+        ex.fail_if(tie, "picks among items in an order that a proof does not know", is_real=False)

@@ -1,0 +1,115 @@
+"""The clauses that the samples allow, in one family of lemmas after another."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from checker.prover.inference.atoms import Atoms
+from checker.prover.inference.clauses import Clause, Table
+from checker.prover.inference.equations import equations
+from checker.prover.inference.expressions import Binder, Expressions
+from checker.prover.inference.samples import Sample, Sampler
+from checker.prover.options import ProofOptions
+
+_RUNS, _LENGTH = 18, 40  # of the first samples
+_MOST_CLAUSES = 6  # for one row
+
+
+class Family(NamedTuple):
+    """The clauses up to some size."""
+
+    binders: int
+    size: int  # the number of binders and literals together
+    is_rich: bool = False
+
+
+FAMILIES = Family(2, 4), Family(2, 5), Family(3, 6), Family(2, 4, True), Family(2, 6, True)
+
+
+class Candidates:
+    """Keeps the samples, as a table of rows for each tuple of binders that has been asked about.
+
+    A sample is reachable or supposed. A supposed one follows from a state that no clause of the
+    family excludes, so no inductive set of them excludes it either. A larger family may.
+    """
+
+    def __init__(self, expressions: Expressions, sampler: Sampler, options: ProofOptions) -> None:
+        self._expressions, self._sampler, self._options = expressions, sampler, options
+        self.family = FAMILIES[0]
+        self._reachable: list[Any] = []
+        self._supposed: list[Any] = []
+        self._tables: dict[tuple[tuple[Binder, ...], bool], Table] = {}
+        self._supposed_rows: dict[Table, tuple[int, set[int]]] = {}
+        self._known: set[Sample] = set()
+        self.last_states: list[Sample] = []  # of the runs
+
+    def use(self, family: Family) -> None:
+        self.family = family
+        self._supposed.clear()
+        self._supposed_rows.clear()
+
+    def sample(self, runs: int = 1) -> None:
+        """Adds the states of some more random runs."""
+        for _ in range(runs):
+            self._options.allow(0)
+            run = self._sampler.run(_LENGTH)
+            self.last_states.append(run[-1])
+            self.add(run)
+
+    def add(self, samples: Iterable[Sample]) -> None:
+        for each in samples:
+            if each not in self._known:
+                self._known.add(each)
+                self._reachable.append(each.spec())
+
+    def suppose(self, samples: Iterable[Sample]) -> None:
+        self._supposed += [each.spec() for each in samples]
+
+    def broken(self, clauses: Iterable[Clause]) -> list[Clause]:
+        """Those of the family's clauses that a sample makes false."""
+        tables = ((each, self._table(each.binders)) for each in clauses)
+        return [each for each, table in tables if table.breaks(each, self._rows(table))]
+
+    def excluding(self, state: Sample) -> Iterator[list[Clause]]:
+        """Yields the clauses that are true in the samples and false in this state, size by size."""
+        if not self._reachable:
+            self.sample(_RUNS)
+        spec = state.spec()
+        new: dict[Table, list[int]] = {}
+        for size in range(1, self.family.size + 1):
+            found: list[Clause] = []
+            for count in range(min(self.family.binders, size - 1) + 1):
+                # A variable that a clause says nothing about is of no use.
+                for table in map(self._table, self._scopes(count) if size >= 2 * count else ()):
+                    self._options.allow(0)
+                    rows = self._rows(table)
+                    if table not in new:
+                        new[table] = sorted(table.rows_in(spec) - rows)
+                    for row in new[table]:
+                        clauses = table.excluding(row, rows, size - count)
+                        found += itertools.islice(clauses, _MOST_CLAUSES)
+            yield list(dict.fromkeys(found))
+
+    def _scopes(self, count: int) -> Iterator[tuple[Binder, ...]]:
+        kinds = range(len(self._expressions.binders(0)))
+        for chosen in itertools.combinations_with_replacement(kinds, count):
+            yield self._expressions.scope(chosen)
+
+    def _table(self, binders: tuple[Binder, ...]) -> Table:
+        if (key := (binders, self.family.is_rich)) not in self._tables:
+            atoms = Atoms(self._expressions, self.family.is_rich).of(binders)
+            atoms += equations(self._expressions, binders, self._reachable)
+            self._tables[key] = Table(binders, atoms, self._expressions.names)
+        return self._tables[key]
+
+    def _rows(self, table: Table) -> set[int]:
+        """The rows of all samples. A table catches up with them only when it is used."""
+        seen, rows = self._supposed_rows.get(table) or (0, set(table.rows))
+        for spec in self._reachable[table.seen :]:
+            self._options.allow(0)
+            found = table.rows_in(spec)
+            table.rows |= found
+            rows |= found
+        rows.update(*map(table.rows_in, self._supposed[seen:]))
+        table.seen, self._supposed_rows[table] = len(self._reachable), (len(self._supposed), rows)
+        return rows

@@ -1,0 +1,75 @@
+"""Pieces of Python source about a spec: the names that they use, and their translation.
+
+A candidate lemma is made of source from the start. So one text is evaluated on samples, translated
+for Z3 and shown to the user.
+"""
+
+import ast
+import builtins
+import keyword
+import re
+from collections.abc import Collection, Mapping
+from types import FunctionType
+from typing import Any
+
+from checker.language.source import new_tree
+from checker.prover.logic.terms import Term
+from checker.prover.translate.python.frames import Frame
+from checker.prover.translate.python.statements import Interpreter
+from checker.prover.translate.symbolic.shapes import Token
+from checker.prover.translate.symbolic.state import Vocabulary
+from checker.prover.translate.symbolic.streams import Operand
+from checker.prover.translate.symbolic.values import fixed
+from checker.prover.translate.system.steps import interpreter
+
+Variables = Mapping[str, Operand]
+
+
+class Names:
+    """The globals of generated source, which are the user's classes that it mentions."""
+
+    def __init__(self) -> None:
+        self.classes: dict[str, Any] = {}
+
+    def of(self, cls: type) -> str:
+        """The name of a class. A namesake of an earlier class gets a number."""
+        known = next((name for name, each in self.classes.items() if each is cls), None)
+        name = known or unused(cls.__name__, self.classes)
+        self.classes[name] = cls
+        return name
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    """This name, with a number after it if it is taken or means something else in a lemma."""
+    found, number = name, 1
+    reserved = ("spec", "lemma", "goal", "each", *keyword.kwlist, *vars(builtins))
+    while found in taken or found in reserved:
+        number += 1
+        found = f"{name}_{number}"
+    return found
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+
+
+class Translator:
+    """Translates expressions in which `spec` is the spec. Raises OutsideSubset as the steps do."""
+
+    def __init__(self, vocabulary: Vocabulary, names: Names) -> None:
+        self._vocabulary = vocabulary
+        self._function = FunctionType(compile("", "<lemma>", "exec"), names.classes)
+
+    def interpreter(self, variables: Variables) -> Interpreter:
+        ex = interpreter(self._vocabulary)
+        ex.frames.append(Frame(self._function, {"spec": fixed(Token.SPEC), **variables}))
+        return ex
+
+    def condition(self, text: str, variables: Variables) -> Term:
+        return self.interpreter(variables).test(expression_tree(text))
+
+
+def expression_tree(text: str) -> ast.expr:
+    (statement,) = new_tree(text).body
+    assert isinstance(statement, ast.Expr)
+    return statement.value

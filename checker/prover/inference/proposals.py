@@ -1,0 +1,204 @@
+"""Runs the search in ever larger families and instances, and proposes what it finds."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from checker.language.declare import FieldKind
+from checker.prover import obligations
+from checker.prover.cti import replay
+from checker.prover.induction import Induction
+from checker.prover.inference.candidates import FAMILIES, Candidates
+from checker.prover.inference.expressions import Expressions
+from checker.prover.inference.fragments import Names, unused
+from checker.prover.inference.instance import ClauseTranslator, Instance
+from checker.prover.inference.samples import Sampler
+from checker.prover.inference.search import Claim, Search, closure
+from checker.prover.inference.sorts import Sorts
+from checker.prover.inference.source import (
+    LemmaSource,
+    clause_lines,
+    goal_text,
+    lemma_text,
+    name_for,
+)
+from checker.prover.logic.terms import Term
+from checker.prover.options import ProofOptions
+from checker.prover.result import Ending, Obligation, Status
+from checker.prover.translate.system.transition_system import SymbolicSystem
+
+_SIZES = (3, 2), (5, 2), (5, 3)  # the most nodes in a role, and members of a set or messages
+_FIRST_TURN = 400  # calls of `advance` that a family gets before the next one has its turn
+
+
+class Proposal:
+    """Clauses that are inductive in a bounded instance, with the conjectures that they support."""
+
+    def __init__(self, roots: Collection[Claim], taken: Collection[str]) -> None:
+        self.names: dict[Claim, str] = {}
+        for claim in closure(roots):
+            if claim.clause:
+                self.names[claim] = unused(name_for(claim.clause), {*taken, *self.names.values()})
+            elif claim.conjecture:
+                self.names[claim] = claim.conjecture.name
+        self.uses = {x: [self.names[each] for each in x.uses] for x in self.names}
+        self.lemmas = [name for claim, name in self.names.items() if claim.clause]
+
+
+class Proposer:
+    """Infers lemmas for some goals. The caller has each proposal judged, and says how it fared."""
+
+    def __init__(
+        self,
+        symbolic: SymbolicSystem,
+        induction: Induction,
+        goals: Collection[str],
+        options: ProofOptions,
+    ) -> None:
+        resize, conjectures, formulas = (
+            induction.subject.resize,
+            induction.conjectures,
+            induction.formulas,
+        )
+        self._symbolic, self._resize, self._options = symbolic, resize, options
+        self._conjectures, self._names, self._goals = conjectures, Names(), goals
+        system = symbolic.vocabulary.system
+        self._taken = {*conjectures, *dir(system.spec), *system.settings}
+        self._taken.update(each.name for role in system.roles for each in role.methods)
+        given: dict[Claim, Term | None] = {}
+        for name, each in conjectures.items():
+            if name in goals or (each.is_lemma and name in formulas):
+                found = obligations.conditions(symbolic, each, formulas.get(name), may_raise=True)
+                given[Claim(None, each, list(found))] = (
+                    formulas[name] if each.is_invariant else None
+                )
+        expressions = Expressions(symbolic, Sorts(symbolic, formulas.values()), self._names)
+        sampler = Sampler(symbolic, resize, options.seed)
+        self._translator = ClauseTranslator(expressions.translator)
+        self._candidates = Candidates(expressions, sampler, options)
+        wanted = [x for x in given if x.conjecture and x.conjecture.name in goals]
+        self._search = Search(symbolic, given, wanted, self._candidates, sampler, self._translator)
+        self._proved: list[Claim] = []
+        self._sizes = list(_SIZES)
+        self._instance: Instance | None = None
+        self._is_rejected = False
+        self._runs_checked = 0
+        self.hints: list[dict[str, Any]] = []  # the settings of runs that break a goal
+
+    @property
+    def unproved(self) -> list[str]:
+        proved = [each.conjecture.name for each in self._proved if each.conjecture]
+        return [name for name in self._goals if name not in proved]
+
+    @property
+    def ending(self) -> Ending:
+        """Why there are no more proposals."""
+        if not self.unproved:
+            return Ending.PROVED
+        if self.hints:
+            return Ending.FALSE
+        return Ending.GAVE_UP if self._search.has_given_up else Ending.NO_PROOF
+
+    @property
+    def progress(self) -> str:
+        count = sum(bool(each.clause) for each in closure(self._search.goals))
+        family = FAMILIES.index(self._candidates.family) + 1
+        return f"inferring lemmas: family {family} of {len(FAMILIES)}, {count} candidates in use"
+
+    def proposals(self) -> Iterator[Proposal | None]:
+        """Yields None after each bit of work, and a proposal whenever more goals seem proved."""
+        search, families, turn = self._search, list(FAMILIES), _FIRST_TURN
+        while families:
+            for family in list(families):
+                self._is_rejected = True
+                while self._is_rejected and self._open:
+                    self._is_rejected = False
+                    search.start(family, self._current(), self._proved)
+                    for _ in range(turn):
+                        yield None
+                        self._check_runs()
+                        if not search.advance():
+                            families = [each for each in families if each != family]
+                            break
+                    settled = [each for each in search.goals if search.is_settled(each)]
+                    if any(each not in self._proved for each in settled):
+                        search.shrink(settled)
+                        yield Proposal(settled, self._taken)
+                if not self._open:
+                    return
+            turn *= 3
+
+    def judged(self, proposal: Proposal, culprit: str | None) -> None:
+        """Notes that Houdini proved a proposal, or else the name of the claim that failed first."""
+        self._is_rejected = bool(culprit)
+        if not culprit:
+            self._proved = list(proposal.names)
+        elif self._sizes[1:]:
+            self._instance = None
+            del self._sizes[0]
+        else:
+            self._search.bar(next(x for x, name in proposal.names.items() if name == culprit))
+
+    def partial(self) -> Proposal:
+        """The goals that seem proved, with the inductive clauses that the others have needed."""
+        search = self._search
+        helpful = [each for goal in self._open for each in (goal, *goal.uses)]
+        return Proposal([*self._proved, *filter(search.is_settled, helpful)], self._taken)
+
+    def source(self, proposal: Proposal, unadvised: Collection[str] = ()) -> LemmaSource:
+        """A proposal as Python. The `unadvised` conjectures may assume every lemma."""
+        spec = self._names.of(self._symbolic.vocabulary.system.spec)
+        lemmas, goals = [], []
+        for claim, name in proposal.names.items():
+            uses = [x for x in proposal.uses[claim] if not self._is_declared(x)]
+            if claim.clause:
+                advice = None if name in unadvised else uses
+                lemmas.append(lemma_text(name, spec, advice, clause_lines(claim.clause)))
+            elif proposal.lemmas and name not in unadvised and not self._is_declared(name):
+                if any(vc.step and not vc.is_trivial for vc in claim.conditions):
+                    goals.append(goal_text(spec, name, uses))
+        return LemmaSource(
+            "\n\n\n".join(filter(None, [*lemmas, "\n".join(goals)])), self._names.classes
+        )
+
+    def counterexample(self) -> Obligation | None:
+        """A counterexample to the induction of a goal, which no candidate excluded."""
+        for claim, (vc, model) in self._search.stuck.items():
+            if claim in self._open:
+                if failure := replay(self._symbolic, self._resize, vc, (), model):
+                    return Obligation(vc.name, vc.step_name, Status.FAILED, failure=failure)
+        return None
+
+    def _is_declared(self, name: str) -> bool:
+        return name in self._conjectures and self._conjectures[name].is_declared
+
+    @property
+    def _open(self) -> list[Claim]:
+        return [each for each in self._search.goals if each not in self._proved]
+
+    def _current(self) -> Instance:
+        if not self._instance:
+            size = self._sizes[0]
+            self._instance = Instance(self._symbolic, self._translator, size, self._options)
+        return self._instance
+
+    def _check_runs(self) -> None:
+        """Gives up a goal that is false where a random run has ended, and notes the settings."""
+        states = self._candidates.last_states[self._runs_checked :]
+        self._runs_checked += len(states)
+        for steps, state in states:
+            system = steps.system
+            for goal in self._open:
+                assert goal.conjecture
+                name, is_invariant = goal.conjecture.name, goal.conjecture.is_invariant
+                properties = [x for x in system.properties if x.name == name and is_invariant]
+                if any(steps.runner.evaluate(each, state) is not True for each in properties):
+                    self._search.bar(goal, is_false=True)
+                    spent = dict(zip(system.budget_names, state.spent, strict=True))
+                    own = {
+                        x: n
+                        for x, n in spent.items()
+                        if system.settings[x].kind is FieldKind.BUDGET
+                    }
+                    self.hints.append(
+                        {x: system.values[x] for x in self._symbolic.scope.open} | own
+                    )

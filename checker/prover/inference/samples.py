@@ -1,0 +1,123 @@
+"""Sample states, from random runs at several sizes. A candidate lemma must be true in all of them."""
+
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from checker.language.declare import Fairness, FieldKind, MethodKind
+from checker.language.errors import SpecError
+from checker.language.ids import Id
+from checker.language.schema import Method
+from checker.prover.cti import Resize
+from checker.prover.translate.system.transition_system import SymbolicSystem
+from checker.semantics.call import Call
+from checker.semantics.runner import Runner
+from checker.semantics.states import State, initial_states, transitions, transitions_of_node
+from checker.semantics.steps import Steps
+
+_SIZES = (3, 2, 4, 3, 5, 1)  # of the roles, in turn; two majorities of 3 or 4 overlap too much
+_MOST_STARTS = 200
+_TRIES = 30  # draws of a step, after which a run counts as ended
+_MOST_IN_FLIGHT = 24  # since the cost of a sample grows with the square of this
+_READER = Method(object, "a candidate lemma", MethodKind.INVARIANT, bool, 1, Fairness.NONE, bool)
+
+
+class Sample(NamedTuple):
+    """A state of a system of one size."""
+
+    steps: Steps
+    state: State
+
+    def spec(self) -> Any:
+        """The spec in this state, as a lemma sees it."""
+        call = Call(self.steps.runner.proxies, self.state, _READER, None)
+        call.in_flight = cache(call.in_flight)  # type: ignore[method-assign]
+        return call.spec()
+
+
+class Sampler:
+    """Makes random runs with the bounds lifted, as they are in a proof."""
+
+    def __init__(self, symbolic: SymbolicSystem, resize: Resize, seed: int) -> None:
+        self._resize, self._rng = resize, random.Random(seed)
+        self._system, self._open = symbolic.vocabulary.system, list(symbolic.scope.open)
+        self._known: dict[str, Steps] = {}
+        self._starts: dict[Steps, list[State]] = {}
+        self._turns = itertools.cycle([self._settings(size) for size in _SIZES])
+
+    def steps(self, settings: Mapping[str, Any]) -> Steps:
+        """The steps of the system with these settings. Raises SpecError if the spec refuses them."""
+        if (key := repr(settings)) not in self._known:
+            system = self._resize(settings)
+            system.lift_bounds()
+            self._known[key] = Steps(Runner(system))
+        return self._known[key]
+
+    def start(self, steps: Steps) -> Sample:
+        """One of the initial states."""
+        if steps not in self._starts:
+            self._starts[steps] = list(itertools.islice(initial_states(steps), _MOST_STARTS))
+        return Sample(steps, self._rng.choice(self._starts[steps]))
+
+    def run(self, length: int) -> list[Sample]:
+        """The states of a run at the next size, or at the default one if the spec refuses that."""
+        try:
+            start = self.start(self.steps(next(self._turns)))
+        except SpecError:
+            start = self.start(self.steps({}))
+        return [start, *itertools.islice(self.walk(start), length)]
+
+    def walk(self, start: Sample) -> Iterator[Sample]:
+        """Yields the states of a random run.
+
+        Each run draws a weight for each kind of step and for each channel. With equal weights,
+        timeouts would keep every run near its start, and no message would ever be very late.
+        """
+        rng, (steps, state) = self._rng, start
+        weights: dict[object, float] = defaultdict(lambda: 4 ** -rng.uniform(0, 2))
+        actors: list[tuple[Id | None, int | None]] = [
+            (id, None) for id in (None, *steps.system.ids)
+        ]
+        misses = 0
+        while misses < _TRIES and sum(len(x) for _, x in state.channels) <= _MOST_IN_FLIGHT:
+            places = actors + [(steps.system.ids[to], at) for (at, to), _ in state.channels]
+            (place,) = rng.choices(places, [weights[each] for each in places])
+            try:
+                found = transitions_of_node(steps, state, *place)
+            except SpecError:  # the step has too many branches at this size
+                return
+            moves = [x for x in found if x.target not in (None, state) and not x.effect.error]
+            misses += 1
+            if moves:
+                (move,) = rng.choices(moves, [weights[each.label] for each in moves])
+                if move.taken or misses > _TRIES // 2 or rng.random() < weights[move.label]:
+                    state, misses = move.target or state, 0
+                    yield Sample(steps, state)
+
+    def _settings(self, size: int) -> dict[str, Any]:
+        found = {}
+        for name in self._open:
+            setting, value = self._system.settings[name], self._system.values[name]
+            if setting.kind is FieldKind.ROLE:
+                value = size
+            elif setting.choices and not setting.many:
+                value = self._rng.choice(list(setting.choices.values()))
+            elif type(value) is bool:
+                value = self._rng.random() < 0.5
+            elif type(value) is int:
+                value += self._rng.choice((-1, 0, 1, 2))
+            if type(value) is int and not setting.choices:
+                value = value if setting.max is None else min(value, int(setting.max))
+                value = value if setting.min is None else max(value, int(setting.min))
+            found[name] = value
+        return found
+
+
+def successors(sample: Sample) -> list[Sample]:
+    """The states that one step leads to."""
+    steps, state = sample
+    moves = (each for each in transitions(steps, state) if not each.effect.error)
+    return [Sample(steps, x) for x in dict.fromkeys(each.target for each in moves) if x]
