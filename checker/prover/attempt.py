@@ -140,7 +140,7 @@ class ProofAttempt:
                 elif proposer.hints[hinted:] or phase.elapsed > pause:
                     hinted, pause = len(proposer.hints), max(pause, 4 * phase.elapsed)
                     options.hint = f"Inferring lemmas for up to {phase.left + phase.elapsed:.0f} s."
-                    if not self._find_violation(goals):
+                    if not self._find_violation(goals) and proposer.hints:
                         self.violation = self.search.elsewhere(goals, proposer.hints)
         except StopIteration:
             ending = proposer.ending

@@ -108,7 +108,7 @@ def _obstacle(attempt: ProofAttempt, name: str) -> str | None:
     if name in attempt.induction.refusals:
         return located(attempt.induction.refusals[name])
     houdini = attempt.induction.houdini
-    if not houdini.is_settled or name in houdini.candidates:
+    if not houdini.is_settled or name in houdini.candidates or name not in houdini.tracked:
         return None
     if needs := houdini.needs.get(name):
         return f"needs {', '.join(needs)}"

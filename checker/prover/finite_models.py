@@ -104,21 +104,25 @@ class ModelFinder:
             case shapes.UnionOf(parts):
                 value = either([(self._flag(), self.value(part)) for part in parts])
             case shapes.SetOf(cls, element):
-                room = self.members if shapes.sorts(element)[1:] else max(self.members, self.width)
-                value = set_of(cls, [((), self._flag(), self.value(element)) for _ in range(room)])
+                value = set_of(cls, [((), self._flag(), each) for each in self._keys(element)])
             case shapes.SeqOf(cls, element):
                 value = self._sequence(cls, element)
             case shapes.DictOf(cls, key, entry):
                 value = empty_dict(cls)
-                room = 0 if key == shapes.NEVER else max(self.members, self.width)
-                for _ in range(room):
-                    is_there, new_key, new_entry = self._flag(), self.value(key), self.value(entry)
+                for new_key in self._keys(key):
+                    is_there, new_entry = self._flag(), self.value(entry)
                     value = merge(is_there, with_entry(value, new_key, new_entry), value)
             case _:
                 value = Value(shape, tuple(map(self.scalar, shapes.sorts(shape))))
                 if shape == shapes.NUMBER:
                     self._prefer(_Rank.SMALL_NUMBERS, build.in_range(value.term, const(_SMALL + 1)))
         return value.widen(shape)
+
+    def _keys(self, shape: shapes.ValueShape) -> list[Value]:
+        """What a set or a dict may hold. Ids are constants, which leaves Z3 much less to try."""
+        if isinstance(shape, shapes.IdOf):
+            return [Value(shape, (const(at),)) for at in range(self.width)]
+        return [] if shape == shapes.NEVER else [self.value(shape) for _ in range(self.members)]
 
     def _sequence(self, cls: type, element: shapes.ValueShape) -> Value:
         length, index = self.scalar(INT), fresh(INT)
@@ -164,7 +168,31 @@ class ModelFinder:
         if query.check(seconds) != "sat":
             return None
         symbols = [script.constant(switch.data, BOOL) for switch in switches]
-        return self.read(script, most_preferred(query, filter(None, symbols)), binding)
+        values = self.most_preferred(query, script, filter(None, symbols))
+        return self.read(script, values, binding)
+
+    def values(self, query: Query, script: SmtWriter) -> dict[str, int | bool]:
+        """What Z3's model gives to the symbols of the unknowns and of the literal texts."""
+        named = [(script.constant(each.data, each.sort), each.sort) for each in self.unknowns]
+        numbers = [name for name, sort in named if name and sort != BOOL]
+        truths = [name for name, sort in named if name and sort == BOOL]
+        return query.values([*numbers, *map(script.literal, script.texts)], truths)
+
+    def most_preferred(
+        self, query: Query, script: SmtWriter, preferences: Iterable[str], assumed: Sequence[str] = ()
+    ) -> dict[str, int | bool]:
+        """The values of a model that meets each preference, unless earlier ones forbid it."""
+        values, todo, satisfied = self.values(query, script), [list(preferences)], list(assumed)
+        while todo:
+            batch = todo.pop()
+            answer = query.check(_PREFERENCE_SECONDS, satisfied + batch)
+            if answer == "sat":
+                values, satisfied = self.values(query, script), satisfied + batch
+            elif answer == "unknown":
+                break
+            elif len(batch) > 1:
+                todo += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+        return values
 
     def read(
         self, script: SmtWriter, values: Mapping[str, int | bool], binding: Binding
@@ -174,28 +202,11 @@ class ModelFinder:
             each: values.get(script.constant(each.data, each.sort) or "", 0)
             for each in self.unknowns
         }
-        literals = {values.get(script.literal(text), 0): text for text in script.texts}
+        literals = {values[script.literal(text)]: text for text in script.texts}
         texts = _texts(literals, {value for each, value in found.items() if each.sort == TEXT})
         kinds = {BOOL: bool, INT: int, TEXT: texts.__getitem__}
         model = {each: const(kinds[each.sort](value)) for each, value in found.items()}  # type: ignore[index,operator]
         return {name: build.replace(term, model) for name, term in binding.items()}
-
-
-def most_preferred(
-    query: Query, preferences: Iterable[str], assumed: Sequence[str] = ()
-) -> dict[str, int | bool]:
-    """The values of a model that meets each preference, unless it conflicts with earlier ones."""
-    values, todo, satisfied = query.values(), [list(preferences)], list(assumed)
-    while todo:
-        batch = todo.pop()
-        answer = query.check(_PREFERENCE_SECONDS, satisfied + batch)
-        if answer == "sat":
-            values, satisfied = query.values(), satisfied + batch
-        elif answer == "unknown":
-            break
-        elif len(batch) > 1:
-            todo += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-    return values
 
 
 def _texts(literals: Mapping[int, str], codes: set[int]) -> dict[int, str]:

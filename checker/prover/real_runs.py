@@ -62,7 +62,7 @@ class RunFinder:
         self, names: Collection[str], hints: Iterable[Mapping[str, Any]]
     ) -> Result | None:
         """Searches at the sizes of the counterexamples to induction, and then at larger ones."""
-        deadline = Deadline(self.share(_ALL_LATER_SECONDS))
+        deadline = Deadline(self.share(_ALL_LATER_SECONDS) / 2)
         tried = [self._resize({}).values, *self._finished]
         sizes = list(hints)
         if self._may_grow:
@@ -73,7 +73,7 @@ class RunFinder:
                 if system.values in tried or deadline.left <= 0:
                     continue
                 tried.append(system.values)
-                result = self._explore(system, names, self.share(_LATER_SECONDS), _LATER_STATES)
+                result = self._explore(system, names, min(_LATER_SECONDS, deadline.left + _LEAST_SECONDS / 2), _LATER_STATES)
             except SpecError as error:
                 if not error.run:  # the spec does not take these settings
                     continue

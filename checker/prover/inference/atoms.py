@@ -51,8 +51,8 @@ def _relation(a: Expression, operator: str, b: Expression | str) -> Atom:
 class Atoms:
     """Lists the atoms of any binders."""
 
-    def __init__(self, expressions: Expressions, is_rich: bool) -> None:
-        self._expressions, self._is_rich = expressions, is_rich
+    def __init__(self, expressions: Expressions) -> None:
+        self._expressions, self._is_rich = expressions, expressions.is_rich
         self._name_of = expressions.names.of
 
     def of(self, binders: Sequence[Binder]) -> list[Atom]:

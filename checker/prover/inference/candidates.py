@@ -1,7 +1,7 @@
 """The clauses that the samples allow, in one family of lemmas after another."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from checker.prover.inference.atoms import Atoms
@@ -11,8 +11,10 @@ from checker.prover.inference.expressions import Binder, Expressions
 from checker.prover.inference.samples import Sample, Sampler
 from checker.prover.options import ProofOptions
 
-_RUNS, _LENGTH = 18, 40  # of the first samples
-_MOST_CLAUSES = 6  # for one row
+_FIRST_STEPS, _LENGTH = 900, 50  # of all the first runs, and of one
+_STRIDE = 3  # States that follow each other have nearly the same rows.
+_FORKS = 40
+_MOST_CLAUSES = 8  # for one row
 
 
 class Family(NamedTuple):
@@ -33,33 +35,44 @@ class Candidates:
     family excludes, so no inductive set of them excludes it either. A larger family may.
     """
 
-    def __init__(self, expressions: Expressions, sampler: Sampler, options: ProofOptions) -> None:
-        self._expressions, self._sampler, self._options = expressions, sampler, options
+    def __init__(self, expressions: Callable[[bool], Expressions], sampler: Sampler, options: ProofOptions) -> None:
+        self._expressions_of, self._sampler, self._options = expressions, sampler, options
         self.family = FAMILIES[0]
         self._reachable: list[Any] = []
         self._supposed: list[Any] = []
-        self._tables: dict[tuple[tuple[Binder, ...], bool], Table] = {}
+        self._tables: dict[tuple[Binder, ...], Table] = {}
         self._supposed_rows: dict[Table, tuple[int, set[int]]] = {}
+        self._samples: list[Sample] = []  # the reachable ones
         self._known: set[Sample] = set()
+        self._novel: set[int] = set()  # the samples that gave new rows, so that runs go on from them
         self.last_states: list[Sample] = []  # of the runs
 
+    @property
+    def _expressions(self) -> Expressions:
+        return self._expressions_of(self.family.is_rich)
+
     def use(self, family: Family) -> None:
+        if family.is_rich != self.family.is_rich:
+            self._tables.clear()
         self.family = family
         self._supposed.clear()
         self._supposed_rows.clear()
 
-    def sample(self, runs: int = 1) -> None:
-        """Adds the states of some more random runs."""
-        for _ in range(runs):
+    def sample(self) -> None:
+        """Adds some states of random runs, and many the first time."""
+        steps = _LENGTH if self.last_states else _FIRST_STEPS
+        while steps > 0:
             self._options.allow(0)
-            run = self._sampler.run(_LENGTH)
+            run = self._sampler.run(_LENGTH, [self._samples[at] for at in sorted(self._novel)[-_FORKS:]])
             self.last_states.append(run[-1])
-            self.add(run)
+            self.add([run[0], *run[:: -_STRIDE]])
+            steps -= max(len(run), _LENGTH // 4)
 
     def add(self, samples: Iterable[Sample]) -> None:
         for each in samples:
             if each not in self._known:
                 self._known.add(each)
+                self._samples.append(each)
                 self._reachable.append(each.spec())
 
     def suppose(self, samples: Iterable[Sample]) -> None:
@@ -72,8 +85,6 @@ class Candidates:
 
     def excluding(self, state: Sample) -> Iterator[list[Clause]]:
         """Yields the clauses that are true in the samples and false in this state, size by size."""
-        if not self._reachable:
-            self.sample(_RUNS)
         spec = state.spec()
         new: dict[Table, list[int]] = {}
         for size in range(1, self.family.size + 1):
@@ -96,18 +107,20 @@ class Candidates:
             yield self._expressions.scope(chosen)
 
     def _table(self, binders: tuple[Binder, ...]) -> Table:
-        if (key := (binders, self.family.is_rich)) not in self._tables:
-            atoms = Atoms(self._expressions, self.family.is_rich).of(binders)
+        if binders not in self._tables:
+            atoms = Atoms(self._expressions).of(binders)
             atoms += equations(self._expressions, binders, self._reachable)
-            self._tables[key] = Table(binders, atoms, self._expressions.names)
-        return self._tables[key]
+            self._tables[binders] = Table(binders, atoms, self._expressions.names)
+        return self._tables[binders]
 
     def _rows(self, table: Table) -> set[int]:
         """The rows of all samples. A table catches up with them only when it is used."""
         seen, rows = self._supposed_rows.get(table) or (0, set(table.rows))
-        for spec in self._reachable[table.seen :]:
+        for at in range(table.seen, len(self._reachable)):
             self._options.allow(0)
-            found = table.rows_in(spec)
+            found = table.rows_in(self._reachable[at]) - table.rows
+            if found and len(table.binders) < 2:
+                self._novel.add(at)
             table.rows |= found
             rows |= found
         rows.update(*map(table.rows_in, self._supposed[seen:]))

@@ -6,7 +6,7 @@ in r. It is true in a sample's row s if one of those atoms differs between r and
 that are wanted are the hitting sets of the differences, and no list of candidates is ever made.
 """
 
-import ast
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -108,32 +108,34 @@ def _common(sets: Sequence[int], bit: int, allowed: int) -> int:
 def _compile(
     binders: Sequence[Binder], atoms: Sequence[Atom], names: Names
 ) -> Callable[[Any], set[int]]:
-    """A function from a spec to its rows. It tests each atom in the outermost loop that it can."""
-    loops = [loop for binder in binders for loop in binder.loops]
+    """A function from a spec to its rows.
+
+    It lists each binder's values first, with the bits of the atoms that need no other binder. So
+    only the atoms that relate two binders are tested for every pair.
+    """
     shortcuts = {text: f"_{at}" for at, text in enumerate(x for b in binders for x in b.shortcuts)}
-    depths = {loop.name: at for at, loop in enumerate(loops, 1)}
-    blocks: list[list[str]] = [["_row0 = 0"]]
-    for at, loop in enumerate(loops, 1):
-        blocks.append([f"if not ({loop.condition or True}): continue", f"_row{at} = _row{at - 1}"])
-
-    def depth_of(text: str) -> int:
-        used = (each.id for each in ast.walk(ast.parse(text)) if isinstance(each, ast.Name))
-        return max((depths.get(name, 0) for name in used), default=0)
-
-    for text, name in shortcuts.items():
-        blocks[depth_of(text)].append(f"{name} = {text}")
-    for at, atom in enumerate(atoms):
-        depth, test = depth_of(atom.true), atom.true
+    owners = {loop.name: at for at, binder in enumerate(binders, 1) for loop in binder.loops}
+    alone: list[list[str]] = [[] for _ in range(len(binders) + 1)]
+    together: list[list[str]] = [[] for _ in alone]
+    for bit, atom in enumerate(atoms):
+        used = {owners[word] for word in re.findall(r"(?<![\w.])\w+", atom.true) if word in owners}
+        test, last = atom.true, max(used, default=0)
         for text, name in shortcuts.items():
             test = test.replace(text, name)
-        blocks[depth].append(f"if {test}: _row{depth} |= {1 << at:#x}")
-    blocks[-1].append(f"_rows.add(_row{len(loops)})")
-    lines = ["def rows_of(spec):", " _rows = set()"]
-    for depth, block in enumerate(blocks):
-        if depth:
-            lines.append(f"{' ' * depth}for {loops[depth - 1].name} in {loops[depth - 1].items}:")
-        lines += [" " * (depth + 1) + line for line in block]
+        (together if len(used) > 1 else alone)[last].append(f"if {test}: _row{last} |= {1 << bit:#x}")
+    lines, product = ["_rows, _row0 = set(), 0", *alone[0]], []
+    for at, binder in enumerate(binders, 1):
+        own = [loop.name for loop in binder.loops]
+        loops = (f"for {name} in {items} if {test or True}" for name, items, test in binder.loops)
+        kept = ", ".join([f"_row{at}", *own, *(shortcuts[text] for text in binder.shortcuts)])
+        body = [f"{shortcuts[text]} = {text}" for text in binder.shortcuts]
+        body += [f"_row{at} = 0", *alone[at], f"_values{at}.append(({kept}))"]
+        lines += [f"_values{at} = []", f"for {', '.join(own)} in [({', '.join(own)}) {' '.join(loops)}]:"]
+        lines += [f" {line}" for line in body]
+        product.append(" " * (at - 1) + f"for {kept} in _values{at}:")
+        product += [" " * at + x for x in (f"_row{at} |= _row{at - 1}", *together[at])]
+    lines += [*product, " " * len(binders) + f"_rows.add(_row{len(binders)})", "return _rows"]
     scope = dict(names.classes)
-    exec("\n".join([*lines, " return _rows"]), scope)
+    exec("\n ".join(["def rows_of(spec):", *lines]), scope)
     function: Callable[[Any], set[int]] = scope["rows_of"]
     return function

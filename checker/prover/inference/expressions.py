@@ -98,8 +98,9 @@ class Binder:
 class Expressions:
     """The expressions and the binders of one system."""
 
-    def __init__(self, symbolic: SymbolicSystem, sorts: Sorts, names: Names) -> None:
+    def __init__(self, symbolic: SymbolicSystem, sorts: Sorts, names: Names, is_rich: bool) -> None:
         self.symbolic, self.names, self._sorts = symbolic, names, sorts
+        self.is_rich = is_rich  # it includes what the spec's helper methods return
         self.translator = Translator(symbolic.vocabulary, names)
         self.roles = [role for role in symbolic.scope.roles if role.size not in (ZERO, ONE)]
         self._indexes = {role: fresh(INT) for role in symbolic.scope.roles}
@@ -108,12 +109,11 @@ class Expressions:
             route: network.any_envelope(symbolic.vocabulary, route)
             for route in symbolic.vocabulary.routes
         }
-        for leaf in (
-            x for each in values.values() for value in each.values() for x in value.leaves
-        ):
-            sorts.of(leaf)
+        for value in (x for each in values.values() for x in each.values()):
+            self._member(value)  # which merges sorts, so the types are made afterwards
         for route, envelope in self._envelopes.items():
             sorts.of(network.amount(symbolic.vocabulary, envelope))
+            self._member(envelope.message)
             for role, end in zip(route.ends, envelope.keys, strict=False):
                 sorts.of(self._indexes[role]).merge([sorts.of(end)])
         self._members = {
@@ -216,6 +216,8 @@ class Expressions:
         for name, value in self.symbolic.scope.open.items():
             if not role and vocabulary.system.settings[name].kind is FieldKind.PARAMETER:
                 yield name, value
+        if not self.is_rich:
+            return
         subject = {"node": Value(shapes.NodeOf(role), (index,))} if role and index else {}
         for name in _helpers(role.info.cls if role else vocabulary.system.spec):
             ex = self.translator.interpreter(subject)

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from checker.limits.interrupts import Deadline
 from checker.prover.encode import Binding
-from checker.prover.finite_models import ModelFinder, most_preferred
+from checker.prover.finite_models import ModelFinder
 from checker.prover.inference.clauses import Clause
 from checker.prover.inference.expressions import Binder
 from checker.prover.inference.fragments import Translator, Variables, expression_tree
 from checker.prover.logic import build
 from checker.prover.logic.build import and_, replace
 from checker.prover.logic.ground import Grounder
-from checker.prover.logic.terms import FALSE, INT, Term, const, var
+from checker.prover.logic.terms import FALSE, INT, MapSort, Term, const, fresh, var
 from checker.prover.obligations import breaking
 from checker.prover.options import ProofOptions
 from checker.prover.solve.first_order import first_order
@@ -29,6 +29,7 @@ from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.system.steps import SymbolicStep
 from checker.prover.translate.system.transition_system import SymbolicSystem
 
+Row = tuple[tuple[Term, Term], ...]  # a value for each variable of some binders
 _MORE = 3  # by which a parameter may exceed its default, so that Python can take the steps
 
 
@@ -66,7 +67,7 @@ class ClauseTranslator:
             ex, found = self._translator.interpreter(variables), []
             for part in ex.iterate(ex.evaluate(expression_tree(items))):
                 # With the same names in every scope, an atom is one term in all of them.
-                names = {x: var(f"{name} {at}", x.sort) for at, x in enumerate(part.over)}
+                names = {x: var(f"bound {name} {at}", x.sort) for at, x in enumerate(part.over)}
                 named = part.replace(names)
                 inner = {**variables, name: named.item}
                 is_in = and_(named.present, self._translator.condition(condition or "True", inner))
@@ -99,7 +100,7 @@ class Instance:
         self._numbers = itertools.count()
         self._bound, self._symbol = cache(self._bind), cache(self._define)
         self._after, self._rows = cache(self._define_after), cache(self._list_rows)
-        self._at = cache(self._define_at)
+        self._at, self._macro = cache(self._apply), cache(self._define_macro)
         values = symbolic.vocabulary.system.values
         facts += self._finder.limits
         for name, value in symbolic.scope.open.items():
@@ -115,9 +116,11 @@ class Instance:
     def assumption(self, clause: Clause) -> str:
         """The switch of the claim that a clause is true in the state."""
         literals, cases = self._clauses.literals(clause), []
-        for row, guard in self._rows(clause.binders):
-            parts = (_signed(self._at(term, row), sign) for term, sign in literals)
-            cases.append(f"(or (not {guard}) {' '.join(parts)})")
+        for chosen in itertools.product(*map(self._rows, clause.binders)):
+            row = tuple(pair for values, _ in chosen for pair in values)
+            parts = [f"(not {guard})" for _, guard in chosen]
+            parts += [_signed(self._at(term, row), sign) for term, sign in literals]
+            cases.append(f"(or false {' '.join(parts)})")
         return self._switch(f"(and true {' '.join(cases)})")
 
     def violation(self, clause: Clause, step: SymbolicStep, is_initial: bool) -> str | None:
@@ -141,13 +144,14 @@ class Instance:
 
     def model(self) -> Binding:
         """The settings and the state, after "sat"."""
-        return self._finder.read(self._writer, self._query.values(), self._state)
+        values = self._finder.values(self._query, self._writer)
+        return self._finder.read(self._writer, values, self._state)
 
     def simplest_model(self, switches: Sequence[str]) -> Binding:
         """The model of these switches that is the easiest to read. They must have one."""
         preferences = [self.switch(each) for each in self._preferences]
         self.check(switches)
-        values = most_preferred(self._query, preferences, switches)
+        values = self._finder.most_preferred(self._query, self._writer, preferences, switches)
         return self._finder.read(self._writer, values, self._state)
 
     def _seconds(self) -> float:
@@ -168,14 +172,16 @@ class Instance:
         self._binding |= self._finder.others([term], self._binding)
         return replace(term, {each: self._binding[each] for each in term.free})
 
-    def _define(self, term: Term) -> str:
-        """Grounds a formula over the unknowns, and gives it a name in the solver."""
+    def _define(self, term: Term, parameters: Sequence[Term] = ()) -> str:
+        """Grounds a term over the unknowns and some parameters, and names it in the solver."""
         ground = self._grounder()
         grounded = ground(term)
-        problem = first_order([("", x) for x in (grounded, *ground.limits)], exact=True)
-        text, *limits = (self._writer.formula(each) for _, each in problem.premises)
+        limits = (each for each in ground.limits if each.free.isdisjoint(parameters))
+        problem = first_order([("", each) for each in (grounded, *limits)], exact=True)
+        body, *facts = (each for _, each in problem.premises)
         name = f"d{next(self._numbers)}"
-        self._lines += [f"(define-fun {name} () Bool {text})", *(f"(assert {x})" for x in limits)]
+        self._lines.append(self._writer.definition(name, parameters, body))
+        self._lines += [f"(assert {self._writer.formula(each)})" for each in facts]
         return name
 
     def _grounder(self) -> Grounder:
@@ -184,18 +190,24 @@ class Instance:
     def _define_after(self, term: Term, changes: tuple[tuple[Term, Term], ...]) -> str:
         return self._symbol(self._bound(replace(term, dict(changes))))
 
-    def _define_at(self, term: Term, row: tuple[tuple[Term, Term], ...]) -> str:
-        values = {name: value for name, value in row if name in term.free}
-        return self._symbol(self._in_state(replace(term, values)))
+    def _apply(self, term: Term, row: Row) -> str:
+        """A formula with these values for its variables. Z3 substitutes much faster than we do."""
+        used = {name: value for name, value in row if name in term.free}
+        maps = {name: value for name, value in used.items() if isinstance(name.sort, MapSort)}
+        over = tuple(name for name in used if name not in maps)
+        macro = self._macro(replace(term, maps) if maps else term, over)
+        return f"({macro} {' '.join(self._symbol(used[x]) for x in over)})" if over else macro
+
+    def _define_macro(self, term: Term, over: tuple[Term, ...]) -> str:
+        parameters = {each: fresh(each.sort) for each in over}
+        return self._define(self._in_state(replace(term, parameters)), [*parameters.values()])
 
     def _in_state(self, term: Term) -> Term:
         return replace(term, {each: self._state[each] for each in term.free if each in self._state})
 
-    def _list_rows(
-        self, binders: tuple[Binder, ...]
-    ) -> list[tuple[tuple[tuple[Term, Term], ...], str]]:
-        """Each way to bind the binders, with the name of the condition that it is one."""
-        over, guard, _ = self._clauses.scope(binders)
+    def _list_rows(self, binder: Binder) -> list[tuple[Row, str]]:
+        """Each way to bind a binder, with the name of the condition that it is one."""
+        over, guard, _ = self._clauses.scope((binder,))
         rows = self._grounder().candidates(over, self._in_state(guard))
         named = [tuple(zip(over, row, strict=True)) for row in rows]
         return [(row, self._at(guard, row)) for row in named]

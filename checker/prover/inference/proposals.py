@@ -1,6 +1,7 @@
 """Runs the search in ever larger families and instances, and proposes what it finds."""
 
 from collections.abc import Collection, Iterator
+from functools import cache, partial
 from typing import Any
 
 from checker.language.declare import FieldKind
@@ -13,7 +14,7 @@ from checker.prover.inference.fragments import Names, unused
 from checker.prover.inference.instance import ClauseTranslator, Instance
 from checker.prover.inference.samples import Sampler
 from checker.prover.inference.search import Claim, Search, closure
-from checker.prover.inference.sorts import Sorts
+from checker.prover.inference.sorts import Sorts, Use
 from checker.prover.inference.source import (
     LemmaSource,
     clause_lines,
@@ -71,16 +72,19 @@ class Proposer:
                 given[Claim(None, each, list(found))] = (
                     formulas[name] if each.is_invariant else None
                 )
-        expressions = Expressions(symbolic, Sorts(symbolic, formulas.values()), self._names)
+        sorts = Sorts(symbolic, formulas.values())
+        expressions = cache(partial(Expressions, symbolic, sorts, self._names))
+        plain = expressions(False)
         sampler = Sampler(symbolic, resize, options.seed)
-        self._translator = ClauseTranslator(expressions.translator)
+        self._translator = ClauseTranslator(plain.translator)
         self._candidates = Candidates(expressions, sampler, options)
         wanted = [x for x in given if x.conjecture and x.conjecture.name in goals]
         self._search = Search(symbolic, given, wanted, self._candidates, sampler, self._translator)
         self._proved: list[Claim] = []
-        self._sizes = list(_SIZES)
+        # With few nodes, any two majorities share most of them, and all are neighbours on a ring.
+        is_wide = any(plain.id_type(role).has(Use.MAJORITY | Use.RING) for role in plain.roles)
+        self._sizes = list(_SIZES[is_wide:])
         self._instance: Instance | None = None
-        self._is_rejected = False
         self._runs_checked = 0
         self.hints: list[dict[str, Any]] = []  # the settings of runs that break a goal
 
@@ -109,9 +113,8 @@ class Proposer:
         search, families, turn = self._search, list(FAMILIES), _FIRST_TURN
         while families:
             for family in list(families):
-                self._is_rejected = True
-                while self._is_rejected and self._open:
-                    self._is_rejected = False
+                is_promising = True
+                while is_promising and self._open:
                     search.start(family, self._current(), self._proved)
                     for _ in range(turn):
                         yield None
@@ -120,7 +123,8 @@ class Proposer:
                             families = [each for each in families if each != family]
                             break
                     settled = [each for each in search.goals if search.is_settled(each)]
-                    if any(each not in self._proved for each in settled):
+                    # However a proposal fares, the other goals have a new chance after it.
+                    if is_promising := any(each not in self._proved for each in settled):
                         search.shrink(settled)
                         yield Proposal(settled, self._taken)
                 if not self._open:
@@ -129,7 +133,6 @@ class Proposer:
 
     def judged(self, proposal: Proposal, culprit: str | None) -> None:
         """Notes that Houdini proved a proposal, or else the name of the claim that failed first."""
-        self._is_rejected = bool(culprit)
         if not culprit:
             self._proved = list(proposal.names)
         elif self._sizes[1:]:

@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -14,13 +14,15 @@ from checker.language.schema import Method
 from checker.prover.cti import Resize
 from checker.prover.translate.system.transition_system import SymbolicSystem
 from checker.semantics.call import Call
-from checker.semantics.runner import Runner
-from checker.semantics.states import State, initial_states, transitions, transitions_of_node
-from checker.semantics.steps import Steps
+from checker.semantics.runner import Effect, Runner
+from checker.semantics.states import State, apply, initial_states, transitions, transitions_of_node
+from checker.semantics.steps import Label, Steps
 
 _SIZES = (3, 2, 4, 3, 5, 1)  # of the roles, in turn; two majorities of 3 or 4 overlap too much
 _MOST_STARTS = 200
-_TRIES = 30  # draws of a step, after which a run counts as ended
+_WEIGHTS = 1, 0.3, 0.03, 0.003
+_FORKING = 0.6
+_CHANGE = 0.12  # the chance, at each step, that a run draws new weights
 _MOST_IN_FLIGHT = 24  # since the cost of a sample grows with the square of this
 _READER = Method(object, "a candidate lemma", MethodKind.INVARIANT, bool, 1, Fairness.NONE, bool)
 
@@ -62,40 +64,55 @@ class Sampler:
             self._starts[steps] = list(itertools.islice(initial_states(steps), _MOST_STARTS))
         return Sample(steps, self._rng.choice(self._starts[steps]))
 
-    def run(self, length: int) -> list[Sample]:
-        """The states of a run at the next size, or at the default one if the spec refuses that."""
-        try:
-            start = self.start(self.steps(next(self._turns)))
-        except SpecError:
-            start = self.start(self.steps({}))
+    def run(self, length: int, forks: Sequence[Sample]) -> list[Sample]:
+        """The states of a run. It starts at the next size, or goes on from one of the forks."""
+        if forks and self._rng.random() < _FORKING:
+            start = self._rng.choice(forks)
+        else:
+            try:
+                start = self.start(self.steps(next(self._turns)))
+            except SpecError:
+                start = self.start(self.steps({}))
         return [start, *itertools.islice(self.walk(start), length)]
 
     def walk(self, start: Sample) -> Iterator[Sample]:
         """Yields the states of a random run.
 
-        Each run draws a weight for each kind of step and for each channel. With equal weights,
-        timeouts would keep every run near its start, and no message would ever be very late.
+        Each run draws a weight for each kind of step, each choice and each channel. With equal weights,
+        timeouts and faults would keep every run near its start, and no message would be very late.
         """
         rng, (steps, state) = self._rng, start
-        weights: dict[object, float] = defaultdict(lambda: 4 ** -rng.uniform(0, 2))
-        actors: list[tuple[Id | None, int | None]] = [
-            (id, None) for id in (None, *steps.system.ids)
-        ]
-        misses = 0
-        while misses < _TRIES and sum(len(x) for _, x in state.channels) <= _MOST_IN_FLIGHT:
-            places = actors + [(steps.system.ids[to], at) for (at, to), _ in state.channels]
-            (place,) = rng.choices(places, [weights[each] for each in places])
+        weights: dict[object, float] = defaultdict(lambda: rng.choice(_WEIGHTS))
+        while sum(len(contents) for _, contents in state.channels) <= _MOST_IN_FLIGHT:
             try:
-                found = transitions_of_node(steps, state, *place)
-            except SpecError:  # the step has too many branches at this size
+                target = next(self._moves(steps, state, weights), None)
+            except SpecError:  # a step has too many branches at this size
                 return
-            moves = [x for x in found if x.target not in (None, state) and not x.effect.error]
-            misses += 1
-            if moves:
-                (move,) = rng.choices(moves, [weights[each.label] for each in moves])
-                if move.taken or misses > _TRIES // 2 or rng.random() < weights[move.label]:
-                    state, misses = move.target or state, 0
-                    yield Sample(steps, state)
+            if target is None:
+                return
+            state = target
+            if rng.random() < _CHANGE:
+                weights.clear()
+            yield Sample(steps, state)
+
+    def _moves(self, steps: Steps, state: State, weights: Mapping[object, float]) -> Iterator[State]:
+        """Yields other states that a step leads to, in a random order that follows the weights."""
+        rng, system = self._rng, steps.system
+        effects: dict[tuple[Label, Id | None], list[Effect]] = {}
+        for group in steps.groups:
+            for label, effect in group.enabled(state):
+                effects.setdefault((label, group.node), []).append(effect)
+        ways: list[tuple[float, Any]] = [(weights[x[0]], each) for x, each in effects.items()]
+        ways += [(weights[channel] ** 0.5, channel) for channel, _ in state.channels]
+        for _, way in sorted(ways, key=lambda way: rng.expovariate(way[0])):
+            if isinstance(way, list):
+                (effect,) = rng.choices(way, [weights[each.script] for each in way])
+                found = [None if effect.error else apply(system, state, dict(state.channels), effect)]
+            else:
+                moves = transitions_of_node(steps, state, system.ids[way[1]], way[0])
+                moves.sort(key=lambda move: rng.expovariate(weights[move.label, move.effect.script]))
+                found = [each.target for each in moves if not each.effect.error]
+            yield from (each for each in found if each and each != state)
 
     def _settings(self, size: int) -> dict[str, Any]:
         found = {}

@@ -24,7 +24,7 @@ from checker.prover.obligations import VerificationCondition
 from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.system.transition_system import SymbolicSystem
 
-_MOST_NEW = 8  # clauses that one counterexample adds
+_MOST_NEW = 16  # clauses that one counterexample adds
 _SUPPOSED_STEPS = 6
 _PATIENCE = 80  # queries, after which other goals no longer assume one that is still open
 _NO_FORMULA = (Unbounded, OutsideSubset, RecursionError)
@@ -257,6 +257,11 @@ class Search:
         self._drop(claim)
 
     def _counterexample(self, claim: Claim, at: int, assumed: list[Claim]) -> None:
+        # The longer the search, the more it gains from samples that refute a wrong clause at once.
+        self._candidates.sample()
+        self._learn()
+        if claim not in self._live or not all(each in self._live for each in assumed):
+            return
         try:
             state = self._decode(model := self.instance.model())
             if self._exclude(state, claim, at):
@@ -308,7 +313,6 @@ class Search:
     def _learn(self, reachable: Iterable[Sample] = (), supposed: Iterable[Sample] = ()) -> None:
         self._candidates.add(reachable)
         self._candidates.suppose(supposed)
-        self._candidates.sample()  # A wrong clause was tried, so the samples may be too few.
         for clause in self._candidates.broken(self._clauses):
             self._drop(self._clauses[clause])
 

@@ -4,11 +4,14 @@ Two values have one sort if the code assigns one to the other, compares them or 
 values of one sort are compared in a candidate lemma, so none compares a count with a timestamp.
 """
 
+import itertools
 from collections.abc import Iterable, Sequence
 from enum import Flag, auto
 
 from checker.prover.logic.terms import BOOL, Term, unbind
 from checker.prover.translate.system.transition_system import SymbolicSystem
+
+_ages = itertools.count()
 
 
 class Use(Flag):
@@ -24,7 +27,7 @@ class InferredSort:
     """A class of values, as a node of a union-find forest. Only a root's attributes count."""
 
     def __init__(self, parts: Sequence["InferredSort"] = (), constant: object = None) -> None:
-        self._parent = self
+        self._parent, self._age = self, next(_ages)
         self.parts = parts  # of a map: the sorts of its keys, and then that of its values
         self.constants = set() if constant is None else {constant}
         self.uses = Use(0)
@@ -38,9 +41,9 @@ class InferredSort:
         return found
 
     def merge(self, others: Iterable["InferredSort"], use: Use | None = None) -> "InferredSort":
-        """Makes one sort of this and the others. This one's root stays the root."""
+        """Makes one sort of this and the others. The oldest root stays the root."""
         for each in others:
-            root, other = self.root, each.root
+            root, other = sorted((self.root, each.root), key=lambda sort: sort._age)
             if root is not other:
                 other._parent = root
                 root.constants |= other.constants

@@ -39,6 +39,14 @@ class SmtWriter:
     def literal(self, text: str) -> str:
         return self._symbols[text]
 
+    def definition(self, name: str, parameters: Iterable[Term], body: Term) -> str:
+        """The command that defines a macro."""
+        head = f"{name} ({self._variables(parameters)}) {self._sort(body.sort)}"
+        return f"(define-fun {head} {self.formula(body)})"
+
+    def _variables(self, variables: Iterable[Term]) -> str:
+        return " ".join(f"(x{each.data[1:]} {self._sort(each.sort)})" for each in variables)
+
     def _sort(self, sort: Sort) -> str:
         if sort not in self._sorts:
             assert isinstance(sort, MapSort)
@@ -99,7 +107,7 @@ class SmtWriter:
         return f"({head} {' '.join(texts[arg] for arg in term.args)})" if term.args else head
 
     def _quantifier(self, term: Term, kind: str) -> str:
-        names = " ".join(f"(x{each.data[1:]} {self._sort(each.sort)})" for each in term.bound)
+        names = self._variables(term.bound)
         body, *triggers = map(self.formula, term.args)
         if kind == "forall":
             body = f"(! (not {body}) :pattern ({' '.join(triggers)}))"

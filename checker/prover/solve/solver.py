@@ -17,8 +17,6 @@ _HEAD_START = 0.05  # seconds. Most queries take less, so that no second one is 
 # Z3 instantiates quantifiers on the terms that it deems relevant, or on all. Each way settles
 # in milliseconds some queries that the other never does.
 _RELEVANCIES = (2, 0)
-# A model is read from its text, since that is one call to Z3 and not several for each constant.
-_DEFINITION = re.compile(r"\(define-fun (\S+) \(\) (?:Int|Bool)\s+(?:\((-) )?(\d+|true|false)\)")
 _SYMBOL = re.compile(r"[^\s()]+")
 
 
@@ -26,6 +24,7 @@ class Query:
     """One script in a Z3 context of its own, so that an answer does not depend on earlier ones.
 
     Z3 works in another thread, so that the caller's thread can take Ctrl-C, or give up on Z3.
+    Frequent calls go to Z3's C functions, since its Python wrappers take longer than a small query.
     """
 
     def __init__(
@@ -37,7 +36,7 @@ class Query:
         if memory:  # in bytes, of which Z3 counts megabytes in 32 bits
             self._solver.set(max_memory=min(-(-memory >> 20) or 1, 2**31))
         self._solver.from_string(script)
-        self._literals: dict[str, Any] = {}
+        self._constants: dict[str, Any] = {}
         self._worker: threading.Thread | None = None
         self._is_done = False
 
@@ -57,9 +56,7 @@ class Query:
     def start(
         self, answers: "queue.Queue[str]", seconds: float, assumptions: Sequence[str] = ()
     ) -> None:
-        for name in set(assumptions) - self._literals.keys():
-            self._literals[name] = z3.Bool(name, self._context)
-        literals = [self._literals[name].ast for name in assumptions]
+        literals = [self._constant(name, bool) for name in assumptions]
         self._solver.set(timeout=max(1, int(seconds * 1000)))
         self._is_done = False
         self._worker = threading.Thread(target=self._ask, args=(answers, literals), daemon=True)
@@ -67,7 +64,6 @@ class Query:
 
     def _ask(self, answers: "queue.Queue[str]", literals: list[Any]) -> None:
         try:
-            # The usual wrapper checks the type of each literal, which takes longer than Z3 does.
             array = (z3.Ast * len(literals))(*literals)
             code = z3.Z3_solver_check_assumptions(
                 self._context.ref(), self._solver.solver, len(literals), array
@@ -86,19 +82,28 @@ class Query:
                 self._context.interrupt()
             self._worker.join(0.01)
 
-    def values(self) -> dict[str, int | bool]:
-        """The integer and Boolean constants of the model, after "sat". Any others are 0."""
-        found = _DEFINITION.findall(self._solver.model().sexpr())
-        return {name: _value(minus, word) for name, minus, word in found}
+    def values(self, numbers: Sequence[str], truths: Sequence[str]) -> dict[str, int | bool]:
+        """The values of these integer and Boolean constants in the model, after "sat"."""
+        model, context = self._solver.model(), self._context.ref()
+        found: dict[str, int | bool] = dict.fromkeys(numbers, 0) | dict.fromkeys(truths, False)
+        for name, default in found.items():
+            declaration = z3.Z3_get_app_decl(context, self._constant(name, type(default)))
+            if not (value := z3.Z3_model_get_const_interp(context, model.model, declaration)):
+                continue
+            if type(default) is bool:
+                found[name] = z3.Z3_get_bool_value(context, value) == z3.Z3_L_TRUE
+            else:  # by way of Decimal, since `int` refuses a text of over 4,300 digits
+                found[name] = int(Decimal(z3.Z3_get_numeral_string(context, value)))
+        return found
+
+    def _constant(self, name: str, type: type) -> Any:
+        if name not in self._constants:
+            self._constants[name] = (z3.Bool if type is bool else z3.Int)(name, self._context)
+        return self._constants[name].ast
 
     def core(self) -> list[str]:
         """Some of the assumptions that suffice for the answer "unsat"."""
         return _SYMBOL.findall(self._solver.unsat_core().sexpr())[1:]  # the first word is a tag
-
-
-def _value(minus: str, word: str) -> int | bool:
-    """Converts a numeral by way of Decimal, since `int` refuses a text of over 4,300 digits."""
-    return word == "true" if word.isalpha() else int(Decimal(minus + word))
 
 
 def race(script: str, seed: int, seconds: float, threads: int, memory: int | None) -> str:
