@@ -118,6 +118,8 @@ STATEMENTS = [
     "for x in <list>:\n    self.b += x\n    if x < <int>:\n        break",
     "for x in sorted(<set>):\n    if x > <int>:\n        return\n    self.send(<id>, Note(x))\n"
     "self.a = 9",
+    "low = <int>\nfor x in <set>:\n    low = min(x, low)\nself.a = low",
+    "for p in <pairs>:\n    self.table[p.left] = max(self.table.get(p.left, 3), p.right)",
     "while self.row:\n    self.b += self.row.pop(0)",
     "i = 0\nwhile i < len(self.row) and self.row[i] >= <int>:\n    i += 1\nself.a = i",
 ]  # fmt: skip
@@ -146,6 +148,10 @@ class Entry(NamedTuple):
 
 class Note(Message):
     n: int
+
+class Tagged(Message):
+    n: int
+    tag: int = ghost(0)
 
 class Bag(Message):
     members: frozenset

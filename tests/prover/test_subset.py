@@ -46,7 +46,7 @@ REFUSED = {
     "g = (n + self.x for n in self.row)\nself.x = 1\nself.x = sum(g)  # here": "Make a list",
     "[self.some.add(n) for n in self.row]  # here": "Use a for loop",
     # Loops whose turns depend on each other
-    "for n in self.row:\n    self.x = max(self.x, n)  # here": "carries over",
+    "for n in self.row:\n    self.x = 2 * self.x + n  # here": "carries over",
     "for n in self.row:  # here\n    if self.x < 1:\n        self.x += 1": "carries over",
     "for n in self.some | {1}:  # here\n    if n:\n        break\n    self.x += n": "an order",
     "for n in self.row:\n    last = n\nself.x = last  # here": "comes from an iteration",

@@ -216,6 +216,32 @@ TRAPS = {
         return n
     self.flag = any(halved(x) for x in self.row)
     """: "must count up or down to a bound",
+    # Running extremes
+    """
+    for x in self.row:
+        self.a = max(self.a, x + self.a)
+    """: "a carries over between iterations",
+    """
+    for x in self.row:
+        self.a = max(self.a, x)
+        self.a = min(self.a, 1)
+    """: "a carries over between iterations",
+    """
+    mine = {}
+    for x in self.row:
+        for y in self.some:
+            if x != y:
+                mine[x] = min(y - x, mine.get(x, -2))
+    self.table = mine
+    """: COMPARED,
+    # Messages that differ only in ghost fields
+    """
+    notes = {Tagged(1, 2)}
+    notes.add(Tagged(self.a, 3))
+    self.b = sum(x.tag for x in {x for x in notes if x.n})
+    """: COMPARED,
+    "self.b = len({Tagged(1, x) for x in self.some})": "differ only in ghost fields",
+    "self.b = len({Tagged(*x) for x in self.pairs})": "differ only in ghost fields",
     # Keys
     """
     for i in range(-len(self.row), 0):

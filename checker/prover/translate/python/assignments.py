@@ -8,10 +8,11 @@ from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.python import library, lvalues, methods, operators
 from checker.prover.translate.python.attributes import field_of
 from checker.prover.translate.python.calls import Calls
-from checker.prover.translate.python.dependence import Accumulation
+from checker.prover.translate.python.dependence import INDEPENDENT, Accumulation
 from checker.prover.translate.python.execution import cannot
 from checker.prover.translate.python.frames import Local, LValue
 from checker.prover.translate.python.indexing import splice
+from checker.prover.translate.python.running_extremes import RunningExtreme, recognize
 from checker.prover.translate.python.unpacking import unpack
 from checker.prover.translate.symbolic import shapes
 from checker.prover.translate.symbolic.shapes import DictOf, RecordOf, SeqOf, SetOf, UnionOf
@@ -25,6 +26,8 @@ class Assignments(Calls):
 
     def _do_Assign(self, node: ast.Assign) -> None:
         target, *more = node.targets
+        if self.loops and (form := recognize(node)) and self._keep_extreme(form):
+            return
         operand = self.evaluate(node.value)
         if more and (origins(operand) or isinstance(operand, ItemStream)):
             raise OutsideSubset("This gives one collection two names. Make one for each.")
@@ -35,6 +38,33 @@ class Assignments(Calls):
                 return
         for target in node.targets:
             self.bind(target, operand)
+
+    def _keep_extreme(self, form: RunningExtreme) -> bool:
+        """Accumulates a running extreme, unless each iteration has one of its own."""
+        choices = len(self.choices)
+        with self.lazily():  # Python evaluates these twice, so they must have no effect.
+            lvalue = self.locate(form.holder)
+            keys = [self.evaluate(form.key).as_value()] if form.key else []
+        shape = lvalue.value.shape
+        if self.choices[choices:] or lvalue.selectors or not lvalues.is_accumulated(self, lvalue):
+            return False
+        if keys:
+            entry = lvalue.select(lvalue.value.as_value(), keys[0])
+            is_own = self.loops[-1].own_keys(entry)
+            if is_own or not isinstance(shape, DictOf) or shape.cls is not dict:
+                return False
+            shape = shapes.join(shape.value, shapes.NUMBER)
+        if shape != shapes.NUMBER or not self._are_built_in(form.function):
+            return False
+        self.expect_own_variable(lvalue)
+        found = self.present(self.evaluate(form.number)).as_value()
+        if found.shape not in (shapes.NUMBER, shapes.NEVER):
+            raise cannot(f"keep a running {form.function} of", found, hint=INDEPENDENT)
+        if shapes.NEVER not in (each.shape for each in (*keys, found)):
+            amount = methods.singleton(record(tuple, [*keys, found]))
+            change = Accumulation(lvalue, form.function, self.path, amount, form.default)
+            lvalues.accumulate(self, change)
+        return True
 
     def _do_AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value:

@@ -1,7 +1,7 @@
 """Dependence analysis, which checks that the iterations of a loop do not depend on each other.
 
 An iteration may send, change the node or the entry that its item names, and accumulate into a
-number, a set or a flag that the loop does not read.
+number, a set, a flag or a running extreme that the loop does not read.
 """
 
 import dataclasses
@@ -27,12 +27,16 @@ class KeyLevel(IntEnum):
 
 
 class Accumulation(NamedTuple):
-    """An update whose order does not matter. Its kind is +, | or - of a set, or = of a constant."""
+    """An update whose order does not matter.
+
+    Its kind is +, | or - of a set, = of a constant, or max or min: see `running_extremes`.
+    """
 
     lvalue: LValue
     kind: str
     guard: Term
     amount: Value
+    default: int | None = None  # what a running max or min in a dict starts from
 
 
 @dataclasses.dataclass
@@ -102,8 +106,8 @@ def _dependent(root: StateField | Local | None) -> OutsideSubset:
 def expect_independent(loop: SymbolicLoop) -> None:
     """Refuses a loop in which one iteration may read or overwrite what another has written."""
     kinds = loop.accesses.kinds
-    for lvalue, kind, _, amount in loop.accumulations:
-        how = (kind, amount.shape, amount.leaves) if kind == "=" else kind
+    for lvalue, kind, _, amount, default in loop.accumulations:
+        how = (kind, amount.shape, amount.leaves) if kind == "=" else (kind, default)
         terms = [lvalue.node, *(x for _, k in lvalue.selectors for x in getattr(k, "leaves", ()))]
         selectors = any(term and not term.free.isdisjoint(loop.part.over) for term in terms)
         if selectors or kinds.setdefault(lvalue.root, how) != how or lvalue.root in loop.written:

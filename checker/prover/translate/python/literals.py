@@ -110,7 +110,8 @@ def _nest(outer: StreamPart, kept: Term, inner: StreamPart, is_only: bool) -> St
         position = outer.position + inner.position
     time = outer.time if is_only and not inner.over and inner.weight is ONE else None
     guard, span = and_(outer.guard, kept, inner.guard), outer.span if is_plain and is_only else None
-    return StreamPart(outer.over + inner.over, guard, inner.item, weight, position, span, time)
+    over, member = outer.over + inner.over, None if inner.over else outer.member
+    return StreamPart(over, guard, inner.item, weight, position, span, time, member)
 
 
 def _row(cls: type, parts: list[StreamPart]) -> Operand:

@@ -11,7 +11,7 @@ from checker.language.declare import FieldKind
 from checker.prover.logic.build import and_, eq, not_, same_entries, select
 from checker.prover.logic.terms import FALSE, TRUE, MapSort, Term
 from checker.prover.translate.errors import OutsideSubset
-from checker.prover.translate.python import execution
+from checker.prover.translate.python import execution, running_extremes
 from checker.prover.translate.python.dependence import Accumulation
 from checker.prover.translate.python.execution import HOLDS_NAMED, NAMED, Contained, Executor
 from checker.prover.translate.python.frames import UNBOUND, Local, LValue
@@ -176,7 +176,7 @@ def is_accumulated(ex: Executor, lvalue: LValue) -> bool:
 
 def accumulate(ex: Executor, accumulations: Accumulation) -> None:
     """Defers an accumulation to the end of the running loop, or applies it if there is none."""
-    lvalue, kind, guard, amount = accumulations
+    lvalue, kind, guard, amount, default = accumulations
     if is_accumulated(ex, lvalue):
         if isinstance(lvalue.root, StateField):
             _expect_writable(ex, lvalue.root, lvalue.node)
@@ -188,6 +188,9 @@ def accumulate(ex: Executor, accumulations: Accumulation) -> None:
         old = take(ex, lvalue)
         if kind == "=":
             assign(ex, lvalue, merge_operands(guard, amount, old).as_value())
+        elif kind in ("max", "min"):
+            new = running_extremes.updated(kind, old.as_value(), amount, default)
+            (assign if default is None else change)(ex, lvalue, new)
         else:
             store = assign if kind == "+" else change  # a set changes in place
             store(ex, lvalue, binary(ex, _ACCUMULATORS[kind], old, amount).as_value())

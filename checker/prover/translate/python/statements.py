@@ -15,6 +15,7 @@ from checker.prover.translate.python.dependence import INDEPENDENT, LoopAccesses
 from checker.prover.translate.python.execution import Assumption, first_of
 from checker.prover.translate.python.frames import UNBOUND, Jumps, Refused, Variables
 from checker.prover.translate.python.loops import loops_over, repeating
+from checker.prover.translate.python.running_extremes import recognize
 from checker.prover.translate.python.while_loops import WhileLoops
 from checker.prover.translate.symbolic.state import StateField
 from checker.prover.translate.symbolic.streams import Operand, StreamPart, is_ordered
@@ -233,7 +234,9 @@ def _temporaries(loop: ast.For, variables: Variables) -> set[str]:
     for node in ast.walk(loop):
         if isinstance(node, ast.AugAssign):
             accumulating.append(node.target)
-        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
+        elif isinstance(node, ast.Assign) and (
+            isinstance(node.value, ast.Constant) or recognize(node)
+        ):
             accumulating += node.targets
     names = [x for x in ast.walk(loop) if isinstance(x, ast.Name) and type(x.ctx) is ast.Store]
     plain = {node.id for node in names if node not in accumulating}

@@ -4,7 +4,7 @@ For example, `(x + 1 for x in s if x > 0)` is one part with the variable x, the 
 > 0`, and the item `x + 1`. This is how a loop over a collection of any size is run.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, TypeAlias
@@ -42,6 +42,7 @@ class StreamPart(NamedTuple):
     position: tuple[Term, ...] | None = ()  # rises from item to item; None if no order is known
     span: Progression | None = None
     time: Term | None = None  # orders the messages of a FIFO channel, across its parts
+    member: shapes.ValueShape | None = None  # if `over` is the leaves of the members of one set
 
     @property
     def is_certain(self) -> bool:
@@ -68,9 +69,8 @@ class StreamPart(NamedTuple):
         time = self.time and new(self.time)
         position = self.position and tuple(map(new, self.position))
         weight, item = self.weight and new(self.weight), substitute(self.item, changes)
-        return StreamPart(
-            tuple(map(new, self.over)), new(self.guard), item, weight, position, span, time
-        )
+        over, guard = tuple(map(new, self.over)), new(self.guard)
+        return StreamPart(over, guard, item, weight, position, span, time, self.member)
 
     def fresh(self) -> "StreamPart":
         """The same part with new variables, so that it can be nested in itself."""
@@ -185,7 +185,8 @@ def parts_of(value: Value) -> list[StreamPart] | None:
             return positions(length, lambda at: value.element_at(at))
         case shapes.SetOf() | shapes.DictOf():
             member, has = value.any_member()
-            return [] if has is FALSE else [StreamPart(member.leaves, has, member, position=None)]
+            part = StreamPart(member.leaves, has, member, position=None, member=member.shape)
+            return [] if has is FALSE else [part]
         case shapes.STRING if value.term.op == "const" and len(value.term.data) <= LARGEST:
             return [StreamPart((), TRUE, lift(letter)) for letter in value.term.data]
         case shapes.Fixed(cls) if isinstance(cls, type) and issubclass(cls, Enum):
@@ -270,17 +271,23 @@ def _is_row(stream: ItemStream) -> bool:
     return stream.cls in (list, tuple) and all(map(_is_placed, stream.parts))
 
 
-def as_set(cls: type, parts: Iterable[StreamPart]) -> Value:
+def as_set(cls: type, parts: Sequence[StreamPart]) -> Value:
     members = [(part.over, part.present, part.item.as_value()) for part in parts]
     value = values.set_of(cls, members)
     assert isinstance(value.shape, shapes.SetOf)
     shapes.expect_key(value.shape.element)
-    if shapes.has_ghosts(value.shape) and (len(members) > 1 or any(over for over, _, _ in members)):
+    if shapes.has_ghosts(value.shape) and (len(parts) > 1 or not all(map(_is_distinct, parts))):
         raise OutsideSubset(
             "Of messages that differ only in ghost fields, a set keeps the first. Use a list or "
             "a generator here, or add them one at a time."
         )
     return value
+
+
+def _is_distinct(part: StreamPart) -> bool:
+    """Whether no two items are equal: there is one, or they are members of one set."""
+    item = part.item.as_value()
+    return not part.over or (item.shape, item.leaves) == (part.member, part.over)
 
 
 def merge_operands(test: Term, then: Operand, otherwise: Operand) -> Operand:
