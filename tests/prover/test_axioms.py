@@ -13,6 +13,7 @@ from checker.prover.logic.build import (
     and_,
     best,
     eq,
+    exists,
     forall,
     implies,
     le,
@@ -94,15 +95,18 @@ def test_cycles(size, edges, table):
 
 @pytest.mark.parametrize("size", range(-1, 4))
 def test_all_of_a_role_even_if_it_is_empty(size):
-    assert is_true(axioms.about(TERMS["majority"]), {N: const(size), A: as_set(range(size))})
+    facts = and_(axioms.about(TERMS["majority"]), axioms.about_size(N))
+    assert is_true(facts, {N: const(size), A: as_set(range(size))})
 
 
 @pytest.mark.parametrize(("least", "answer"), [(1, "unsat"), (0, "sat")])
 def test_all_of_a_role_is_a_majority_unless_it_is_empty(least, answer):
     everyone = forall([X], implies(in_range(X, N), select(A, X)))
-    few = not_(majority(N, lam([X], and_(select(A, X), in_range(X, N)))))
-    script = SmtScript(first_order([("", and_(le(const(least), N), everyone, few))]))
-    assert Query(script.text, 0).check(10) == answer
+    quorum, inside = fresh(axioms.SET_OF_NUMBERS), and_(select(A, X), in_range(X, N))
+    within = forall([X], implies(and_(in_range(X, N), select(quorum, X)), inside))
+    for most in majority(N, lam([X], inside)), exists([quorum], and_(majority(N, quorum), within)):
+        script = SmtScript(first_order([("", and_(le(const(least), N), everyone, not_(most)))]))
+        assert Query(script.text, 0).check(10) == answer
 
 
 def test_powers_and_remainders():

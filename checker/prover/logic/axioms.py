@@ -74,6 +74,12 @@ def about_majorities(a: Term, b: Term) -> Term:
     return implies(and_(a, b, nonneg(size)), exists([index], common))
 
 
+def about_size(size: Term) -> Term:
+    """Any nodes have a majority, such as all of them, unless there are none."""
+    quorum = fresh(SET_OF_NUMBERS)
+    return implies(lt(ZERO, size), exists([quorum], majority(size, quorum)))
+
+
 def about_sums(a: Term, b: Term) -> Term:
     """If no term is larger, the sum is no larger. If one is also smaller, so is the sum."""
     over, (guard, body) = unbind(a)

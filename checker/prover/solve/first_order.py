@@ -132,6 +132,10 @@ class _Lowering:
                 return self._select(term)
             case "majority" if term.args[1].op == "var" and not self._is_state(term.args[1]):
                 self._once("quorum", _quorums)
+                if not is_local(size := term.args[0]):
+                    self._once(
+                        f"quorum of {size}", lambda: [_Axiom([], axioms.about_size(size), [])]
+                    )
                 return apply("the quorum", BOOL, [self.lower(arg) for arg in term.args])
             case "pow2":
                 self._once("pow2", _powers)
