@@ -43,8 +43,8 @@ def test_a_violation_has_the_run_and_the_counterexample_to_induction():
 
 
 def test_outside_the_subset_is_status_3(tmp_path):
-    done = cli("prove", write_spec(tmp_path, step="while self.x: pass"))
-    assert done.returncode == 3 and "demo.py:12: A proof cannot use `while`" in done.stdout
+    done = cli("prove", write_spec(tmp_path, step="with self.x:\n    pass"))
+    assert done.returncode == 3 and "demo.py:12: A proof cannot use `with`" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from checker.language.bugs import bugs_of
 from checker.language.network import NETWORKS
 from checker.loader import load_spec
+from checker.semantics.states import initial_states
 from tests.support.mirror import Mirror
 
 FAULTS = {"loss": 1, "crashes": 1, "recovery": True, "partitions": 1}
@@ -28,6 +29,20 @@ def test_every_step_of_a_spec(name):
     length = {"causal-multicast": 10, "chord-lookup": 12, "paxos": 40}.get(name, 25)
     seen = mirror.walk(length, restart=4 if name == "chord-lookup" else length)
     assert len(seen) >= len(mirror.steps.labels) - 2 * (name == "paxos")
+
+
+@pytest.mark.parametrize(
+    "name", ["cassandra-gossip", "master-lease", "ring-election", "total-order-multicast"]
+)
+def test_a_spec_without_lemmas_is_translated(name):
+    mirror = Mirror(name)
+    start = next(initial_states(mirror.steps))
+    mirror.compare_properties(start, start)
+
+
+@pytest.mark.slow
+def test_a_spec_with_sets_of_messages_that_have_ghost_fields():
+    assert Mirror("dynamo-cart", servers=2).walk(25)
 
 
 @pytest.mark.parametrize("network", list(NETWORKS))

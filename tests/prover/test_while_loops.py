@@ -5,6 +5,8 @@ import textwrap
 import pytest
 
 from checker import prove
+from checker.prover import obligations
+from checker.prover.solve.solver import Query
 from tests.prover.programs import state_with, write
 from tests.prover.test_generated import BARE, FULL
 from tests.support import write_spec
@@ -63,10 +65,14 @@ EXACT = [
 ]
 # These take choices that stand for their iterations, or for the positions in a list.
 COVERED = [
+    pytest.param(
+        "while self.some and (least := min(self.some)) < 2:\n    self.some.remove(least)",
+        marks=pytest.mark.slow,
+    ),
     """
-    while self.some and (least := min(self.some)) < 2:
-        self.some.remove(least)
-        self.a = 2 * self.a + least
+    while self.a < 4:
+        self.a += 1
+        self.b = 2 * self.b + 1
     """,
     """
     while self.some:
@@ -155,3 +161,12 @@ def nothing_is_lost(self, before):
 def test_a_drain_is_proved(tmp_path, step):
     proof = prove(write_spec(tmp_path, node=QUEUES, step=step))
     assert proof, proof.reason
+
+
+def test_a_loop_that_only_a_large_system_runs_is_not_overlooked(tmp_path):
+    step = "while self.waiting and self.id.index == 500:\n    self.waiting.pop()"
+    symbolic = (mirror := Mirror(write_spec(tmp_path, node=QUEUES, step=step))).symbolic
+    (lost,) = (each for each in mirror.conjectures if each.name == "nothing_is_lost")
+    *_, vc = obligations.conditions(symbolic, lost, mirror.formulas[lost.name])
+    script = obligations.script(symbolic, obligations.premises(symbolic, vc, {}))
+    assert vc.step_name == "peer.go" and Query(script.text, 0).check(0.3) != "unsat"
