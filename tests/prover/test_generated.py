@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from checker.language.network import NETWORKS
 from checker.prover.logic.build import replace
+from checker.prover.logic.ground import Unbounded
 from checker.prover.logic.terms import INT, ONE, var
 from checker.prover.translate.errors import OutsideSubset
 from tests.prover.programs import (
@@ -66,7 +67,7 @@ def compare_step(folder, body, drawn, **options):
 def compare_unless_refused(*arguments, **options):
     try:
         compare_step(*arguments, **options)
-    except OutsideSubset:
+    except (OutsideSubset, Unbounded):  # or the successors cannot be listed
         reject()
 
 
