@@ -147,7 +147,7 @@ class ProofAttempt:
         except OutOfTime:
             pass
         if self.violation is None and ending is not Ending.PROVED:
-            self._judge(proposer, proposer.partial(), given)
+            self._judge(proposer, proposer.partial(), given, is_last=True)
             if not proposer.unproved:
                 ending = Ending.PROVED
         assert self.induction
@@ -157,14 +157,17 @@ class ProofAttempt:
             source, stuck = self.source.body, proposer.counterexample()
             self.inference = Inference(ending, source, stuck, phase.elapsed)
 
-    def _judge(self, proposer: Proposer, proposal: Proposal, given: Induction) -> None:
+    def _judge(
+        self, proposer: Proposer, proposal: Proposal, given: Induction, is_last: bool = False
+    ) -> None:
         """Has Houdini judge a proposal, and keeps it if all of it is proved."""
         names = list(proposal.names.values())
         goals = [name for name in self.goals if name in names or name in given.refusals]
         source = proposer.source(proposal)
         induction = self._induction(given.subject.with_lemmas(source.load()), goals)
         induction.needed += [name for name in names if name not in induction.needed]
-        culprit = induction.first_failure([name for name in names if name not in self.declared])
+        judged = [name for name in names if name not in self.declared]
+        culprit = induction.first_failure(judged, is_patient=is_last or proposer.is_patient)
         proposer.judged(proposal, culprit)
         if not culprit:
             outcomes = [x.outcome for each in induction.houdini.tracked.values() for x in each]

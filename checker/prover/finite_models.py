@@ -179,7 +179,11 @@ class ModelFinder:
         return query.values([*numbers, *map(script.literal, script.texts)], truths)
 
     def most_preferred(
-        self, query: Query, script: SmtWriter, preferences: Iterable[str], assumed: Sequence[str] = ()
+        self,
+        query: Query,
+        script: SmtWriter,
+        preferences: Iterable[str],
+        assumed: Sequence[str] = (),
     ) -> dict[str, int | bool]:
         """The values of a model that meets each preference, unless earlier ones forbid it."""
         values, todo, satisfied = self.values(query, script), [list(preferences)], list(assumed)

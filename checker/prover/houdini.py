@@ -28,7 +28,7 @@ CtiFinder = Callable[
 ]
 
 
-@dataclass
+@dataclass(eq=False)
 class TrackedObligation:
     """A verification condition with its outcome so far, and what that outcome rests on."""
 
@@ -80,21 +80,23 @@ class Houdini:
 
     def first_failure(
         self, needed: Collection[str], among: Collection[str], is_patient: bool
-    ) -> str | None:
-        """Runs only until one of some conjectures fails, and returns its name."""
+    ) -> tuple[str, int] | None:
+        """Runs only until one of some conjectures fails. Returns its name, and which obligation."""
         self._is_brief = not is_patient
-        return next((name for name in self._drops(needed, lambda: False) if name in among), None)
+        return next((each for each in self._drops(needed, lambda: False) if each[0] in among), None)
 
-    def _drops(self, needed: Collection[str], is_hopeless: Callable[[], bool]) -> Iterator[str]:
+    def _drops(
+        self, needed: Collection[str], is_hopeless: Callable[[], bool]
+    ) -> Iterator[tuple[str, int]]:
         """Runs the algorithm, and yields a conjecture as soon as one of its obligations fails."""
         self._needed = set(needed)
         self.tracked = {name: list(self._track(name)) for name in self.candidates}
         while True:
             dropped = set()
             for name in self.candidates:
-                for _ in self._failures(name):
+                for failed in self._failures(name):
                     dropped.add(name)
-                    yield name
+                    yield name, self.tracked[name].index(failed)
                     if name not in needed:
                         break
                     if name in self._needed and is_hopeless():
@@ -181,12 +183,11 @@ class Houdini:
         """Yields the attempts to prove or to refute an obligation, the cheap ones first."""
         attempts, limit = self._options.attempts, self._options.solver_timeout
         yield partial(self._ask, obligation, named, min(_QUICK, limit) if attempts > 1 else limit)
-        if self._is_brief:
-            return
-        yield partial(self._refute, obligation, everything, SMALL)
+        if not self._is_brief:
+            yield partial(self._refute, obligation, everything, SMALL)
         if everything != named:
             yield partial(self._ask, obligation, everything, min(_QUICK, limit))
-        if obligation.vc.name in self._needed:
+        if obligation.vc.name in self._needed and not self._is_brief:
             yield partial(self._refute, obligation, everything, MEDIUM)
             for _ in range(attempts - 2):
                 yield partial(self._ask, obligation, named, min(_RETRY, limit))

@@ -46,8 +46,10 @@ class Induction:
         )
         self.houdini = self._new()
 
-    def first_failure(self, among: Collection[str], is_patient: bool = True) -> str | None:
-        """Runs Houdini until one of these conjectures fails, and returns its name."""
+    def first_failure(
+        self, among: Collection[str], is_patient: bool = True
+    ) -> tuple[str, int] | None:
+        """Runs Houdini until one of these conjectures fails, and returns its name and the position of the obligation."""
         return self.houdini.first_failure(self._worth_effort(), among, is_patient)
 
     def finish(self, is_hopeless: Callable[[], bool]) -> None:

@@ -73,7 +73,12 @@ class RunFinder:
                 if system.values in tried or deadline.left <= 0:
                     continue
                 tried.append(system.values)
-                result = self._explore(system, names, min(_LATER_SECONDS, deadline.left + _LEAST_SECONDS / 2), _LATER_STATES)
+                result = self._explore(
+                    system,
+                    names,
+                    min(_LATER_SECONDS, deadline.left + _LEAST_SECONDS / 2),
+                    _LATER_STATES,
+                )
             except SpecError as error:
                 if not error.run:  # the spec does not take these settings
                     continue

@@ -25,7 +25,7 @@ class Family(NamedTuple):
     is_rich: bool = False
 
 
-FAMILIES = Family(2, 4), Family(2, 5), Family(3, 6), Family(2, 4, True), Family(2, 6, True)
+FAMILIES = Family(2, 5), Family(3, 6), Family(2, 4, True), Family(2, 6, True)
 
 
 class Candidates:
@@ -35,7 +35,9 @@ class Candidates:
     family excludes, so no inductive set of them excludes it either. A larger family may.
     """
 
-    def __init__(self, expressions: Callable[[bool], Expressions], sampler: Sampler, options: ProofOptions) -> None:
+    def __init__(
+        self, expressions: Callable[[bool], Expressions], sampler: Sampler, options: ProofOptions
+    ) -> None:
         self._expressions_of, self._sampler, self._options = expressions, sampler, options
         self.family = FAMILIES[0]
         self._reachable: list[Any] = []
@@ -44,7 +46,9 @@ class Candidates:
         self._supposed_rows: dict[Table, tuple[int, set[int]]] = {}
         self._samples: list[Sample] = []  # the reachable ones
         self._known: set[Sample] = set()
-        self._novel: set[int] = set()  # the samples that gave new rows, so that runs go on from them
+        self._novel: set[int] = (
+            set()
+        )  # the samples that gave new rows, so that runs go on from them
         self.last_states: list[Sample] = []  # of the runs
 
     @property
@@ -63,9 +67,11 @@ class Candidates:
         steps = _LENGTH if self.last_states else _FIRST_STEPS
         while steps > 0:
             self._options.allow(0)
-            run = self._sampler.run(_LENGTH, [self._samples[at] for at in sorted(self._novel)[-_FORKS:]])
+            run = self._sampler.run(
+                _LENGTH, [self._samples[at] for at in sorted(self._novel)[-_FORKS:]]
+            )
             self.last_states.append(run[-1])
-            self.add([run[0], *run[:: -_STRIDE]])
+            self.add([run[0], *run[::-_STRIDE]])
             steps -= max(len(run), _LENGTH // 4)
 
     def add(self, samples: Iterable[Sample]) -> None:

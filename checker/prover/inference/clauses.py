@@ -122,7 +122,9 @@ def _compile(
         test, last = atom.true, max(used, default=0)
         for text, name in shortcuts.items():
             test = test.replace(text, name)
-        (together if len(used) > 1 else alone)[last].append(f"if {test}: _row{last} |= {1 << bit:#x}")
+        (together if len(used) > 1 else alone)[last].append(
+            f"if {test}: _row{last} |= {1 << bit:#x}"
+        )
     lines, product = ["_rows, _row0 = set(), 0", *alone[0]], []
     for at, binder in enumerate(binders, 1):
         own = [loop.name for loop in binder.loops]
@@ -130,7 +132,10 @@ def _compile(
         kept = ", ".join([f"_row{at}", *own, *(shortcuts[text] for text in binder.shortcuts)])
         body = [f"{shortcuts[text]} = {text}" for text in binder.shortcuts]
         body += [f"_row{at} = 0", *alone[at], f"_values{at}.append(({kept}))"]
-        lines += [f"_values{at} = []", f"for {', '.join(own)} in [({', '.join(own)}) {' '.join(loops)}]:"]
+        lines += [
+            f"_values{at} = []",
+            f"for {', '.join(own)} in [({', '.join(own)}) {' '.join(loops)}]:",
+        ]
         lines += [f" {line}" for line in body]
         product.append(" " * (at - 1) + f"for {kept} in _values{at}:")
         product += [" " * at + x for x in (f"_row{at} |= _row{at - 1}", *together[at])]

@@ -107,6 +107,7 @@ class Instance:
             if value.term.sort == INT and type(default := values[name]) is int:
                 facts.append(build.le(value.term, const(max(default + _MORE, size[0]))))
         self._lines += [f"(assert {self._symbol(self._bound(fact))})" for fact in facts]
+        self._preference = cache(self.switch)
         self._preferences = self._finder.ranked(self._binding)
 
     def switch(self, formula: Term) -> str:
@@ -136,7 +137,9 @@ class Instance:
 
     def check(self, switches: Sequence[str]) -> str:
         """Returns "sat", "unsat" or "unknown"."""
-        self._flush()
+        if self._lines:
+            self._query.add([*self._writer.declarations(), *self._lines])
+            self._lines.clear()
         return self._query.check(self._seconds(), switches)
 
     def core(self) -> set[str]:
@@ -149,18 +152,13 @@ class Instance:
 
     def simplest_model(self, switches: Sequence[str]) -> Binding:
         """The model of these switches that is the easiest to read. They must have one."""
-        preferences = [self.switch(each) for each in self._preferences]
+        preferences = [self._preference(each) for each in self._preferences]
         self.check(switches)
         values = self._finder.most_preferred(self._query, self._writer, preferences, switches)
         return self._finder.read(self._writer, values, self._state)
 
     def _seconds(self) -> float:
         return self._options.allow(self._options.solver_timeout)
-
-    def _flush(self) -> None:
-        if self._lines:
-            self._query.add([*self._writer.declarations(), *self._lines])
-            self._lines.clear()
 
     def _switch(self, text: str) -> str:
         name = f"s{next(self._numbers)}"

@@ -9,11 +9,12 @@ from checker.prover import obligations
 from checker.prover.cti import replay
 from checker.prover.induction import Induction
 from checker.prover.inference.candidates import FAMILIES, Candidates
+from checker.prover.inference.claims import SIZES, BoundedProver, Claim, closure
 from checker.prover.inference.expressions import Expressions
-from checker.prover.inference.fragments import Names, unused
-from checker.prover.inference.instance import ClauseTranslator, Instance
+from checker.prover.inference.fragments import Names, Translator, unused
+from checker.prover.inference.instance import ClauseTranslator
 from checker.prover.inference.samples import Sampler
-from checker.prover.inference.search import Claim, Search, closure
+from checker.prover.inference.search import Search
 from checker.prover.inference.sorts import Sorts, Use
 from checker.prover.inference.source import (
     LemmaSource,
@@ -22,12 +23,10 @@ from checker.prover.inference.source import (
     lemma_text,
     name_for,
 )
-from checker.prover.logic.terms import Term
 from checker.prover.options import ProofOptions
 from checker.prover.result import Ending, Obligation, Status
 from checker.prover.translate.system.transition_system import SymbolicSystem
 
-_SIZES = (3, 2), (5, 2), (5, 3)  # the most nodes in a role, and members of a set or messages
 _FIRST_TURN = 400  # calls of `advance` that a family gets before the next one has its turn
 
 
@@ -65,26 +64,27 @@ class Proposer:
         system = symbolic.vocabulary.system
         self._taken = {*conjectures, *dir(system.spec), *system.settings}
         self._taken.update(each.name for role in system.roles for each in role.methods)
-        given: dict[Claim, Term | None] = {}
+        given = []
         for name, each in conjectures.items():
             if name in goals or (each.is_lemma and name in formulas):
                 found = obligations.conditions(symbolic, each, formulas.get(name), may_raise=True)
-                given[Claim(None, each, list(found))] = (
-                    formulas[name] if each.is_invariant else None
-                )
+                invariant = formulas[name] if each.is_invariant else None
+                given.append(Claim(list(found), None, each, invariant))
         sorts = Sorts(symbolic, formulas.values())
         expressions = cache(partial(Expressions, symbolic, sorts, self._names))
-        plain = expressions(False)
         sampler = Sampler(symbolic, resize, options.seed)
-        self._translator = ClauseTranslator(plain.translator)
+        translator = ClauseTranslator(Translator(symbolic.vocabulary, self._names))
         self._candidates = Candidates(expressions, sampler, options)
-        wanted = [x for x in given if x.conjecture and x.conjecture.name in goals]
-        self._search = Search(symbolic, given, wanted, self._candidates, sampler, self._translator)
-        self._proved: list[Claim] = []
         # With few nodes, any two majorities share most of them, and all are neighbours on a ring.
+        plain = expressions(False)
         is_wide = any(plain.id_type(role).has(Use.MAJORITY | Use.RING) for role in plain.roles)
-        self._sizes = list(_SIZES[is_wide:])
-        self._instance: Instance | None = None
+        self._prover = BoundedProver(symbolic, translator, options, is_wide)
+        wanted = [x for x in given if x.conjecture and x.conjecture.name in goals]
+        self._search = Search(
+            symbolic, given, wanted, self._candidates, sampler, translator, self._prover
+        )
+        self._proved: list[Claim] = []
+        self.is_patient = False  # a larger instance has not shown why Houdini refused a proposal
         self._runs_checked = 0
         self.hints: list[dict[str, Any]] = []  # the settings of runs that break a goal
 
@@ -115,7 +115,7 @@ class Proposer:
             for family in list(families):
                 is_promising = True
                 while is_promising and self._open:
-                    search.start(family, self._current(), self._proved)
+                    search.start(family, self._proved)
                     for _ in range(turn):
                         yield None
                         self._check_runs()
@@ -123,23 +123,33 @@ class Proposer:
                             families = [each for each in families if each != family]
                             break
                     settled = [each for each in search.goals if search.is_settled(each)]
-                    # However a proposal fares, the other goals have a new chance after it.
-                    if is_promising := any(each not in self._proved for each in settled):
-                        search.shrink(settled)
+                    new = [each for each in settled if each not in self._proved]
+                    if new:
+                        self._prover.shrink(settled)
                         yield Proposal(settled, self._taken)
+                    # A goal that was refused has another try, and one that was proved may help.
+                    is_promising = any(x.invariant or x not in self._proved for x in new)
                 if not self._open:
                     return
             turn *= 3
 
-    def judged(self, proposal: Proposal, culprit: str | None) -> None:
-        """Notes that Houdini proved a proposal, or else the name of the claim that failed first."""
-        if not culprit:
+    def judged(self, proposal: Proposal, failure: tuple[str, int] | None) -> None:
+        """Notes that Houdini proved a proposal, or else which obligation failed first.
+
+        That one is tried again in a larger instance, where it may have a counterexample.
+        """
+        if failure is None:
             self._proved = list(proposal.names)
-        elif self._sizes[1:]:
-            self._instance = None
-            del self._sizes[0]
+            return
+        claim = next(each for each, name in proposal.names.items() if name == failure[0])
+        at = min(failure[1], len(claim.conditions) - 1)
+        if claim.sizes[at] == len(SIZES) - 1 or claim in self._proved:
+            self._proved = [each for each in self._proved if claim not in closure([each])]
+            self._search.bar(claim)
         else:
-            self._search.bar(next(x for x, name in proposal.names.items() if name == culprit))
+            claim.sizes[at] += 1
+            self.is_patient |= claim.sizes[at] == len(SIZES) - 1
+            del claim.cores[at]
 
     def partial(self) -> Proposal:
         """The goals that seem proved, with the inductive clauses that the others have needed."""
@@ -177,12 +187,6 @@ class Proposer:
     @property
     def _open(self) -> list[Claim]:
         return [each for each in self._search.goals if each not in self._proved]
-
-    def _current(self) -> Instance:
-        if not self._instance:
-            size = self._sizes[0]
-            self._instance = Instance(self._symbolic, self._translator, size, self._options)
-        return self._instance
 
     def _check_runs(self) -> None:
         """Gives up a goal that is false where a random run has ended, and notes the settings."""

@@ -95,7 +95,9 @@ class Sampler:
                 weights.clear()
             yield Sample(steps, state)
 
-    def _moves(self, steps: Steps, state: State, weights: Mapping[object, float]) -> Iterator[State]:
+    def _moves(
+        self, steps: Steps, state: State, weights: Mapping[object, float]
+    ) -> Iterator[State]:
         """Yields other states that a step leads to, in a random order that follows the weights."""
         rng, system = self._rng, steps.system
         effects: dict[tuple[Label, Id | None], list[Effect]] = {}
@@ -107,10 +109,14 @@ class Sampler:
         for _, way in sorted(ways, key=lambda way: rng.expovariate(way[0])):
             if isinstance(way, list):
                 (effect,) = rng.choices(way, [weights[each.script] for each in way])
-                found = [None if effect.error else apply(system, state, dict(state.channels), effect)]
+                found = [
+                    None if effect.error else apply(system, state, dict(state.channels), effect)
+                ]
             else:
                 moves = transitions_of_node(steps, state, system.ids[way[1]], way[0])
-                moves.sort(key=lambda move: rng.expovariate(weights[move.label, move.effect.script]))
+                moves.sort(
+                    key=lambda move: rng.expovariate(weights[move.label, move.effect.script])
+                )
                 found = [each.target for each in moves if not each.effect.error]
             yield from (each for each in found if each and each != state)
 

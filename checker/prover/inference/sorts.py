@@ -75,6 +75,8 @@ class Sorts:
         """The sort of a term. It also learns from what the term does with its parts."""
         if term.op == "const" or term in self._sizes:
             return InferredSort(constant=None if term.sort == BOOL or term.free else term.data)
+        if not term.free:  # Two fields that both start empty have nothing else in common.
+            return self._infer(term)
         if term not in self._known:
             self._known[term] = self._infer(term)
         return self._known[term].root

@@ -15,7 +15,7 @@ from checker.limits.interrupts import Deadline
 _GRACE = 1.0  # seconds past its limit after which a query is abandoned
 _HEAD_START = 0.05  # seconds. Most queries take less, so that no second one is started.
 # Z3 instantiates quantifiers on the terms that it deems relevant, or on all. Each way settles
-# in milliseconds some queries that the other never does.
+# in milliseconds some queries that the other never does. Without quantifiers, 0 is the faster.
 _RELEVANCIES = (2, 0)
 _SYMBOL = re.compile(r"[^\s()]+")
 
@@ -28,7 +28,7 @@ class Query:
     """
 
     def __init__(
-        self, script: str, seed: int, memory: int | None = None, relevancy: int = _RELEVANCIES[0]
+        self, script: str, seed: int, memory: int | None = None, relevancy: int = 0
     ) -> None:
         self._context = z3.Context()
         self._solver = z3.SimpleSolver(ctx=self._context)

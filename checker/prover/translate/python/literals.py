@@ -9,7 +9,7 @@ from checker.prover.translate.errors import OutsideSubset
 from checker.prover.translate.python import library
 from checker.prover.translate.python.expressions import Expressions
 from checker.prover.translate.python.frames import UNBOUND, Frame, assigned_names
-from checker.prover.translate.symbolic import streams
+from checker.prover.translate.symbolic import shapes, streams
 from checker.prover.translate.symbolic.streams import ItemStream, Operand, StreamPart
 from checker.prover.translate.symbolic.values import record
 
@@ -115,6 +115,9 @@ def _nest(outer: StreamPart, kept: Term, inner: StreamPart, is_only: bool) -> St
 
 
 def _row(cls: type, parts: list[StreamPart]) -> Operand:
+    # The positions of several roles' nodes in one row would keep Z3 from instantiating on them.
+    if parts[1:] and any(x.span and isinstance(x.item.shape, shapes.NodeOf) for x in parts):
+        return ItemStream(cls, tuple(parts))
     return streams.as_sequence(cls, parts) or ItemStream(cls, tuple(parts))
 
 

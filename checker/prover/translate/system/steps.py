@@ -28,7 +28,7 @@ from checker.prover.translate.symbolic.streams import Operand, everyone
 from checker.prover.translate.symbolic.values import NO_VALUE, NONE, Value, blanks, boolean, fixed
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SymbolicStep:
     """One kind of step, for any node and any message: when it is enabled and what it changes."""
 
