@@ -9,11 +9,13 @@ from checker.prover.conjectures import Conjecture
 from checker.prover.encode import Binding
 from checker.prover.inference.clauses import Clause
 from checker.prover.inference.instance import ClauseTranslator, Instance
+from checker.prover.inference.sorts import Use
 from checker.prover.logic.ground import Unbounded
 from checker.prover.logic.terms import Term
 from checker.prover.obligations import VerificationCondition
 from checker.prover.options import ProofOptions
 from checker.prover.translate.errors import OutsideSubset
+from checker.prover.translate.system.steps import NODE, SENDER
 from checker.prover.translate.system.transition_system import SymbolicSystem
 
 # The most nodes in a role, and the most members of a set or messages of a kind.
@@ -62,11 +64,22 @@ class BoundedProver:
     """Decides an obligation in the bounded instance of its size. It remembers its last query."""
 
     def __init__(
-        self, symbolic: SymbolicSystem, translator: ClauseTranslator, options: ProofOptions, is_wide: bool
+        self,
+        symbolic: SymbolicSystem,
+        translator: ClauseTranslator,
+        options: ProofOptions,
+        ids: Use,
     ) -> None:
-        """With `is_wide`, the smallest size proves too much, and so it only narrows the search."""
-        self._least_size = int(is_wide)
-        self._instances = cache(lambda at: Instance(symbolic, translator, SIZES[at], options))
+        """`ids` says what the spec does with the ids of its nodes."""
+        # Among 3 nodes any two majorities share most members, and all are neighbours on a ring.
+        self._least_size = int(bool(ids & (Use.MAJORITY | Use.RING)))
+        # A proof at the second size is slow unless it leans on symmetry. The third assumes none.
+        symmetric = {NODE: 0} if ids & Use.RING else {} if ids & Use.ORDER else {NODE: 0, SENDER: 1}
+        self._instances = cache(
+            lambda at: Instance(
+                symbolic, translator, SIZES[at], options, symmetric if at == 1 else {}
+            )
+        )
         self._assumption, self._violation = cache(_assumption), cache(_violation)
         self._last: tuple[Instance, list[str]] | None = None
         self.core: list[Claim] = []  # after "unsat"

@@ -7,7 +7,8 @@ message or a member names need no variable of their own, and nor does the node o
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from checker.language.declare import FieldKind, kind_of
@@ -131,6 +132,10 @@ class Expressions:
             options = (self.binders(at)[kind] for at in range(len(_PREFIXES)))
             found.append(next(x for x in options if taken.isdisjoint(y.name for y in x.loops)))
         return tuple(found)
+
+    @property
+    def uses_of_ids(self) -> Use:
+        return reduce(or_, (self._sorts.of(each).uses for each in self._indexes.values()), Use(0))
 
     def id_type(self, role: SymbolicRole) -> Type:
         return Type(shapes.IdOf(role), shapes.IdOf, self._sorts.of(self._indexes[role]))

@@ -6,7 +6,7 @@ switches that are on. An answer takes milliseconds, but says nothing about large
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -88,7 +88,9 @@ class Instance:
         clauses: ClauseTranslator,
         size: tuple[int, int],
         options: ProofOptions,
+        symmetric: Mapping[Term, int],
     ) -> None:
+        """`symmetric` has the highest index that the nodes of a step need to be tried with."""
         self._clauses, self._options = clauses, options
         self._finder = ModelFinder(*size)
         self._state = self._finder.state(symbolic)
@@ -96,13 +98,14 @@ class Instance:
         self._state |= self._finder.others(facts, self._state)
         self._binding = dict(self._state)
         self._writer, self._query = SmtWriter(), Query("", options.seed, options.max_memory)
+        self._query.tune_for_small_numbers()
         self._lines: list[str] = []
         self._numbers = itertools.count()
         self._bound, self._symbol = cache(self._bind), cache(self._define)
         self._after, self._rows = cache(self._define_after), cache(self._list_rows)
         self._at, self._macro = cache(self._apply), cache(self._define_macro)
         values = symbolic.vocabulary.system.values
-        facts += self._finder.limits
+        facts += [*self._finder.limits, *(build.le(x, const(n)) for x, n in symmetric.items())]
         for name, value in symbolic.scope.open.items():
             if value.term.sort == INT and type(default := values[name]) is int:
                 facts.append(build.le(value.term, const(max(default + _MORE, size[0]))))

@@ -15,7 +15,7 @@ from checker.prover.inference.fragments import Names, Translator, unused
 from checker.prover.inference.instance import ClauseTranslator
 from checker.prover.inference.samples import Sampler
 from checker.prover.inference.search import Search
-from checker.prover.inference.sorts import Sorts, Use
+from checker.prover.inference.sorts import Sorts
 from checker.prover.inference.source import (
     LemmaSource,
     clause_lines,
@@ -75,10 +75,7 @@ class Proposer:
         sampler = Sampler(symbolic, resize, options.seed)
         translator = ClauseTranslator(Translator(symbolic.vocabulary, self._names))
         self._candidates = Candidates(expressions, sampler, options)
-        # With few nodes, any two majorities share most of them, and all are neighbours on a ring.
-        plain = expressions(False)
-        is_wide = any(plain.id_type(role).has(Use.MAJORITY | Use.RING) for role in plain.roles)
-        self._prover = BoundedProver(symbolic, translator, options, is_wide)
+        self._prover = BoundedProver(symbolic, translator, options, expressions(False).uses_of_ids)
         wanted = [x for x in given if x.conjecture and x.conjecture.name in goals]
         self._search = Search(
             symbolic, given, wanted, self._candidates, sampler, translator, self._prover

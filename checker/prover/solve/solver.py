@@ -40,6 +40,10 @@ class Query:
         self._worker: threading.Thread | None = None
         self._is_done = False
 
+    def tune_for_small_numbers(self) -> None:
+        """Takes Z3's older arithmetic, which is twice as fast where numbers are mostly names."""
+        self._solver.set("arith.solver", 2, "arith.propagate_eqs", False)
+
     def add(self, lines: Sequence[str]) -> None:
         """Continues the script. Z3 keeps what it has learned."""
         self._solver.from_string("\n".join(lines))

@@ -27,6 +27,8 @@ from checker.prover.translate.symbolic.state import Route, StateField, SymbolicS
 from checker.prover.translate.symbolic.streams import Operand, everyone
 from checker.prover.translate.symbolic.values import NO_VALUE, NONE, Value, blanks, boolean, fixed
 
+NODE, SENDER = var("the node", INT), var("the sender", INT)  # of any step
+
 
 @dataclass(frozen=True, eq=False)
 class SymbolicStep:
@@ -121,8 +123,8 @@ def _handlers(
             yield f"{role.info.label}.{method.name}", partial(_receive, route, method)
 
 
-def _some_node(ex: Interpreter, role: SymbolicRole, name: str) -> Value:
-    index = var(name, INT) if role.size is not ONE else ZERO
+def _some_node(ex: Interpreter, role: SymbolicRole, variable: Term) -> Value:
+    index = variable if role.size is not ONE else ZERO
     ex.require(role.has(index))
     return Value(NodeOf(role), (index,))
 
@@ -138,7 +140,7 @@ def _step(ex: Interpreter, method: Method, *args: Operand) -> None:
 
 
 def _act(role: SymbolicRole | None, method: Method, ex: Interpreter) -> None:
-    subject = _some_node(ex, role, "the node") if role else fixed(Token.SPEC)
+    subject = _some_node(ex, role, NODE) if role else fixed(Token.SPEC)
     if role:
         ex.require(not_(_flag(ex, "crashed", subject)))
     ex.actor = subject if role and method.kind is not MethodKind.JOINT else None
@@ -163,8 +165,8 @@ def _spare_the_crashed(ex: Interpreter) -> None:
 def _take(ex: Interpreter, route: Route, is_lost: bool) -> tuple[Value, Value, SymbolicEnvelope]:
     """Takes an arbitrary message of a route. Returns its sender, its receiver and its envelope."""
     vocabulary, shape = ex.state.vocabulary, ex.state.vocabulary.shape(route)
-    sender = _some_node(ex, route.sender, "the sender")
-    node = _some_node(ex, route.to, "the node")
+    sender = _some_node(ex, route.sender, SENDER)
+    node = _some_node(ex, route.to, NODE)
     leaves = tuple(var(f"the message.{at}", sort) for at, sort in enumerate(sorts(shape)))
     message = Value(shape, leaves, frozenset([ex.token()]))
     time = var("the time of its send", INT) if vocabulary.keeps_order else None
@@ -194,7 +196,7 @@ def _lose(route: Route, ex: Interpreter) -> None:
 
 
 def _crash(role: SymbolicRole, ex: Interpreter) -> None:
-    node, vocabulary = _some_node(ex, role, "the node"), ex.state.vocabulary
+    node, vocabulary = _some_node(ex, role, NODE), ex.state.vocabulary
     ex.require(not_(_flag(ex, "crashed", node)))
     for field, default in vocabulary.defaults.items():
         is_volatile = field.role is role and field.kind is FieldKind.VOLATILE
@@ -210,7 +212,7 @@ def _set_crashed(ex: Interpreter, node: Value, flag: Term) -> None:
 
 
 def _recover(role: SymbolicRole, ex: Interpreter) -> None:
-    ex.actor = _some_node(ex, role, "the node")
+    ex.actor = _some_node(ex, role, NODE)
     ex.require(_flag(ex, "crashed", ex.actor))
     _set_crashed(ex, ex.actor, FALSE)
     for method in role.info.methods_of(MethodKind.RECOVER):
