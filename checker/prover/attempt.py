@@ -29,7 +29,7 @@ from checker.semantics.steps import Steps
 
 _LEMMA_SECONDS, _LEMMA_SEARCHES = 2, 5
 _INFERENCE_SECONDS, _INFERENCE_SHARE = 60, 0.8  # without a time limit, and of what one leaves
-_FIRST_PAUSE = 4  # seconds of inference, after which the explorer has another turn
+_FIRST_PAUSE = 4.0  # seconds of inference, after which the explorer has another turn
 
 
 class ProofAttempt:
@@ -95,9 +95,9 @@ class ProofAttempt:
             given.refusals.pop(name, None)
         goals = [name for name in self.goals if name not in given.refusals]
         has_lemmas = any(each.is_lemma for each in self._given.values())
-        if self.options.infer and given.first_failure(goals, is_patient=has_lemmas):
-            if not self._find_violation(goals, is_brief=True):
-                self._infer(symbolic, given, goals)
+        is_lacking = self.options.infer and given.first_failure(goals, is_patient=has_lemmas)
+        if is_lacking and not self._find_violation(goals, is_brief=True):
+            self._infer(symbolic, given, goals)
         self.induction.finish(is_hopeless=cache(lambda: self._find_violation(goals)))
         self._confirm(symbolic, self.induction)
         unproved = [name for name in self.goals if not self.is_proved(name)]

@@ -49,7 +49,7 @@ class Induction:
     def first_failure(
         self, among: Collection[str], is_patient: bool = True
     ) -> tuple[str, int] | None:
-        """Runs Houdini until one of these conjectures fails, and returns its name and the position of the obligation."""
+        """Runs Houdini until one of these fails. Returns its name, and which obligation."""
         return self.houdini.first_failure(self._worth_effort(), among, is_patient)
 
     def finish(self, is_hopeless: Callable[[], bool]) -> None:
@@ -66,17 +66,11 @@ class Induction:
         return found
 
     def _worth_effort(self) -> list[str]:
-        """What is needed, and what no other invariant stands in for by default."""
-        given = self.conjectures.items()
-        is_lemma = {name: each.is_lemma and not each.is_declared for name, each in given}
-        return [
-            name
-            for name in self.needed
-            if name in self.goals or is_lemma[name] or self._is_named(name)
-        ]
-
-    def _is_named(self, name: str) -> bool:
-        return any(name in (self.conjectures[each].advice.names or ()) for each in self.needed)
+        """The goals, the lemmas that they may need, and the properties that some advice names."""
+        advice = (self.conjectures[name].advice.names or () for name in self.needed)
+        named = {*self.goals, *(name for names in advice for name in names)}
+        lemmas = {name for name, x in self.conjectures.items() if x.is_lemma and not x.is_declared}
+        return [name for name in self.needed if name in named or name in lemmas]
 
     def _advised(self) -> list[str]:
         """The goals, and the invariants that the advice lets their proofs assume."""

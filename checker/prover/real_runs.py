@@ -42,7 +42,7 @@ class RunFinder:
         return [size + extent for size, extent in self._extents.items()]
 
     def share(self, most: float) -> float:
-        """Seconds in proportion to the time of the proof, so that a failed one is not much slower."""
+        """As many seconds as the proof has taken, so that a failed one is not much slower."""
         return min(most, max(_LEAST_SECONDS, self._options.deadline.elapsed - self._spent))
 
     def at_default(self, names: Collection[str], seconds: float = _FIRST_SECONDS) -> Result:

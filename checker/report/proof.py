@@ -46,8 +46,8 @@ _ENDINGS = {
         "fewer properties with --property."
     ),
     Ending.FALSE: (
-        "A random run with the bounds lifted breaks a property, but the explorer did not reach such "
-        "a run in time. Use check or simulate, with larger sizes and budgets."
+        "A random run with the bounds lifted breaks a property, but the explorer did not reach "
+        "such a run in time. Use check or simulate, with larger sizes and budgets."
     ),
 }
 

@@ -121,12 +121,10 @@ class Atoms:
         yield _relation(a, "<", b)
         if a.type.family != NUMBER:
             return
-        if a.owner and b.owner and a.owner != b.owner and a.owner.type == b.owner.type:
-            if a.owner.type.has(Use.ORDER):  # the code may break ties by the ids
-                first, second = (x._replace(text=f"({x.text}, {id.text})") for x, id in (
-                    (a, a.owner), (b, b.owner)
-                ))  # fmt: skip
-                yield _relation(first, "<", second)
+        x, y = a.owner, b.owner
+        if x and y and x != y and x.type == y.type and x.type.has(Use.ORDER):  # Ids break ties.
+            first = a._replace(text=f"({a.text}, {x.text})")
+            yield _relation(first, "<", b._replace(text=f"({b.text}, {y.text})"))
         if self._is_rich and a.type.has(Use.ARITHMETIC):
             yield _relation(a._replace(text=f"{a.text} + 1"), "<", b)
 

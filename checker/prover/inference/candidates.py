@@ -1,7 +1,9 @@
 """The clauses that the samples allow, in one family of lemmas after another."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from checker.prover.inference.atoms import Atoms
@@ -89,22 +91,31 @@ class Candidates:
         tables = ((each, self._table(each.binders)) for each in clauses)
         return [each for each, table in tables if table.breaks(each, self._rows(table))]
 
-    def excluding(self, state: Sample) -> Iterator[list[Clause]]:
-        """Yields the clauses that are true in the samples and false in this state, size by size."""
-        spec = state.spec()
-        new: dict[Table, list[int]] = {}
-        for size in range(1, self.family.size + 1):
-            found: list[Clause] = []
-            for count in range(min(self.family.binders, size - 1) + 1):
+    def excluding(self, state: Sample, is_far: Callable[[Binder], bool]) -> Iterator[list[Clause]]:
+        """Yields the clauses that are true in the samples and false in this state, in batches.
+
+        Short ones come first. Tables for several binders are costly, so they wait for a batch
+        longer for each binder that is far from the obligation at hand.
+        """
+        spec, family = state.spec(), self.family
+        batches: dict[int, list[tuple[tuple[Binder, ...], int]]] = defaultdict(list)
+        for count in range(family.binders + 1):
+            for binders in self._scopes(count):
+                delay = sum(map(is_far, binders)) if count > 1 else 0
                 # A variable that a clause says nothing about is of no use.
-                for table in map(self._table, self._scopes(count) if size >= 2 * count else ()):
-                    self._options.allow(0)
+                for literals in range(max(count, 1), family.size - count + 1):
+                    batches[count + literals + delay].append((binders, literals))
+        rows_in = cache(lambda table: table.rows_in(spec))
+        for _, batch in sorted(batches.items()):
+            found: list[Clause] = []
+            for binders, literals in batch:
+                self._options.allow(0)
+                if new := rows_in(table := self._table(binders)):
                     rows = self._rows(table)
-                    if table not in new:
-                        new[table] = sorted(table.rows_in(spec) - rows)
-                    for row in new[table]:
-                        clauses = table.excluding(row, rows, size - count)
-                        found += itertools.islice(clauses, _MOST_CLAUSES)
+                    for row in sorted(new - rows):
+                        found += itertools.islice(
+                            table.excluding(row, rows, literals), _MOST_CLAUSES
+                        )
             yield list(dict.fromkeys(found))
 
     def _scopes(self, count: int) -> Iterator[tuple[Binder, ...]]:
@@ -124,7 +135,7 @@ class Candidates:
         seen, rows = self._supposed_rows.get(table) or (0, set(table.rows))
         for at in range(table.seen, len(self._reachable)):
             self._options.allow(0)
-            found = table.rows_in(self._reachable[at]) - table.rows
+            found = table.rows_in(self._reachable[at], is_whole=False) - table.rows
             if found and len(table.binders) < 2:
                 self._novel.add(at)
             table.rows |= found

@@ -115,7 +115,7 @@ class BoundedProver:
     def least_core(
         self, claim: Claim, at: int, assumed: Sequence[Claim], needed: Collection[Claim]
     ) -> list[Claim]:
-        """After "unsat", a core that adds few clauses to those that are `needed`, and short ones."""
+        """After "unsat", a core that adds few clauses to the `needed` ones, and short ones."""
         core, old = self.core, [each for each in assumed if each in needed]
         longest = max((each.length for each in core if each not in needed), default=0)
         for length in sorted({0, *(each.length for each in assumed)}):

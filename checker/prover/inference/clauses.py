@@ -6,6 +6,7 @@ in r. It is true in a sample's row s if one of those atoms differs between r and
 that are wanted are the hitting sets of the differences, and no list of candidates is ever made.
 """
 
+import random
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from typing import Any, NamedTuple
 from checker.prover.inference.atoms import Atom
 from checker.prover.inference.expressions import Binder, Loop
 from checker.prover.inference.fragments import Names
+
+_MOST_VALUES = 12, 5, 5  # of each binder in a sample, for one, two and three binders
 
 
 class Literal(NamedTuple):
@@ -49,13 +52,19 @@ class Table:
         self.rows: set[int] = set()
         self.seen = 0  # how many of the samples it has taken in
         self._rows_of = _compile(binders, atoms, names)
+        self._rng = random.Random(0)
         self._bits = {atom: 1 << at for at, atom in enumerate(atoms)}
 
-    def rows_in(self, spec: Any) -> set[int]:
+    def rows_in(self, spec: Any, is_whole: bool = True) -> set[int]:
+        """The rows of a state. Unless `is_whole`, a large state gives a random part of them."""
         try:
-            return self._rows_of(spec)
+            return self._rows_of(spec, list if is_whole else self._pick)
         except Exception:  # A helper of the spec may fail in a state that no run reaches.
             return set()
+
+    def _pick(self, values: list[Any]) -> list[Any]:
+        most = _MOST_VALUES[len(self.binders) - 1]
+        return values if len(values) <= most else self._rng.sample(values, most)
 
     def breaks(self, clause: Clause, rows: Iterable[int]) -> bool:
         """Whether one of these rows makes a clause over these binders false."""
@@ -64,7 +73,7 @@ class Table:
         return any(row & mask == false for row in rows)
 
     def excluding(self, row: int, rows: Iterable[int], size: int) -> Iterator[Clause]:
-        """Yields clauses of at most this many literals that are true in the rows, but not in one."""
+        """Yields clauses of at most `size` literals that are true in the rows, but not in one."""
         differences = sorted(map(row.__xor__, rows), key=int.bit_count)
         for chosen in hitting_sets(differences, size):
             bits = [at for at in range(chosen.bit_length()) if chosen >> at & 1]
@@ -107,8 +116,8 @@ def _common(sets: Sequence[int], bit: int, allowed: int) -> int:
 
 def _compile(
     binders: Sequence[Binder], atoms: Sequence[Atom], names: Names
-) -> Callable[[Any], set[int]]:
-    """A function from a spec to its rows.
+) -> Callable[..., set[int]]:
+    """A function from a spec to its rows. Its second argument picks among a binder's values.
 
     It lists each binder's values first, with the bits of the atoms that need no other binder. So
     only the atoms that relate two binders are tested for every pair.
@@ -134,13 +143,13 @@ def _compile(
         body += [f"_row{at} = 0", *alone[at], f"_values{at}.append(({kept}))"]
         lines += [
             f"_values{at} = []",
-            f"for {', '.join(own)} in [({', '.join(own)}) {' '.join(loops)}]:",
+            f"for {', '.join(own)} in _pick([({', '.join(own)}) {' '.join(loops)}]):",
         ]
         lines += [f" {line}" for line in body]
         product.append(" " * (at - 1) + f"for {kept} in _values{at}:")
         product += [" " * at + x for x in (f"_row{at} |= _row{at - 1}", *together[at])]
     lines += [*product, " " * len(binders) + f"_rows.add(_row{len(binders)})", "return _rows"]
     scope = dict(names.classes)
-    exec("\n ".join(["def rows_of(spec):", *lines]), scope)
-    function: Callable[[Any], set[int]] = scope["rows_of"]
+    exec("\n ".join(["def rows_of(spec, _pick):", *lines]), scope)
+    function: Callable[..., set[int]] = scope["rows_of"]
     return function

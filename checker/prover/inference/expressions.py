@@ -36,7 +36,7 @@ _DEEPEST = 3  # levels of a nested value whose parts are expressions
 
 @dataclass(frozen=True)
 class Type:
-    """A shape without None, with the sorts of its integers and texts. Equal types can be compared."""
+    """A shape without None, with the sorts of its parts. Values of one type can be compared."""
 
     family: Any  # the shape of a plain value, or the class of a record or a collection
     form: type  # the class of the shape
@@ -227,11 +227,11 @@ class Expressions:
         for name in _helpers(role.info.cls if role else vocabulary.system.spec):
             ex = self.translator.interpreter(subject)
             try:
-                value = ex.evaluate(expression_tree(f"{'node' if role else 'spec'}.{name}"))
+                result = ex.evaluate(expression_tree(f"{'node' if role else 'spec'}.{name}"))
             except (OutsideSubset, RecursionError):
                 continue
-            if isinstance(value, Value) and not ex.exceptions and _is_data(value):
-                yield name, value
+            if isinstance(result, Value) and not ex.exceptions and _is_data(result):
+                yield name, result
 
     def _member(self, value: Value) -> Member:
         cases = [case for _, case in value.cases() if case.shape != NOTHING]

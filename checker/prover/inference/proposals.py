@@ -163,9 +163,8 @@ class Proposer:
             if claim.clause:
                 advice = None if name in unadvised else uses
                 lemmas.append(lemma_text(name, spec, advice, clause_lines(claim.clause)))
-            elif proposal.lemmas and name not in unadvised and not self._is_declared(name):
-                if any(vc.step and not vc.is_trivial for vc in claim.conditions):
-                    goals.append(goal_text(spec, name, uses))
+            elif proposal.lemmas and name not in unadvised and self._takes_advice(claim):
+                goals.append(goal_text(spec, name, uses))
         return LemmaSource(
             "\n\n\n".join(filter(None, [*lemmas, "\n".join(goals)])), self._names.classes
         )
@@ -173,10 +172,15 @@ class Proposer:
     def counterexample(self) -> Obligation | None:
         """A counterexample to the induction of a goal, which no candidate excluded."""
         for claim, (vc, model) in self._search.stuck.items():
-            if claim in self._open:
-                if failure := replay(self._symbolic, self._resize, vc, (), model):
-                    return Obligation(vc.name, vc.step_name, Status.FAILED, failure=failure)
+            failure = claim in self._open and replay(self._symbolic, self._resize, vc, (), model)
+            if failure:
+                return Obligation(vc.name, vc.step_name, Status.FAILED, failure=failure)
         return None
+
+    @staticmethod
+    def _takes_advice(claim: Claim) -> bool:
+        is_declared = claim.conjecture and claim.conjecture.is_declared
+        return not is_declared and any(vc.step and not vc.is_trivial for vc in claim.conditions)
 
     def _is_declared(self, name: str) -> bool:
         return name in self._conjectures and self._conjectures[name].is_declared

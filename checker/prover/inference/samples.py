@@ -1,4 +1,4 @@
-"""Sample states, from random runs at several sizes. A candidate lemma must be true in all of them."""
+"""Sample states, from random runs at several sizes. A candidate lemma must be true in all."""
 
 import itertools
 import random
@@ -51,7 +51,7 @@ class Sampler:
         self._turns = itertools.cycle([self._settings(size) for size in _SIZES])
 
     def steps(self, settings: Mapping[str, Any]) -> Steps:
-        """The steps of the system with these settings. Raises SpecError if the spec refuses them."""
+        """The steps with these settings. Raises SpecError if the spec refuses them."""
         if (key := repr(settings)) not in self._known:
             system = self._resize(settings)
             system.lift_bounds()
@@ -78,7 +78,7 @@ class Sampler:
     def walk(self, start: Sample) -> Iterator[Sample]:
         """Yields the states of a random run.
 
-        Each run draws a weight for each kind of step, each choice and each channel. With equal weights,
+        A run draws weights for the kinds of step, the choices and the channels. With equal weights,
         timeouts and faults would keep every run near its start, and no message would be very late.
         """
         rng, (steps, state) = self._rng, start

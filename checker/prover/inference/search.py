@@ -16,6 +16,7 @@ from checker.prover.encode import Binding, decode, decode_settings
 from checker.prover.inference.candidates import Candidates, Family
 from checker.prover.inference.claims import NO_FORMULA, BoundedProver, Claim, closure
 from checker.prover.inference.clauses import Clause
+from checker.prover.inference.expressions import Binder
 from checker.prover.inference.instance import ClauseTranslator
 from checker.prover.inference.samples import Sample, Sampler, successors
 from checker.prover.logic.terms import TRUE
@@ -164,7 +165,13 @@ class Search:
             own, after = self._translator.reads(claim.clause), vc.step.after
             reads = own.union(vc.step.enabled.free, *(after[x].free for x in own & after.keys()))
         variables = frozenset(self._symbolic.variables())
-        for found in self._candidates.excluding(state):
+
+        def is_far(binder: Binder) -> bool:
+            with contextlib.suppress(*NO_FORMULA):
+                return not self._translator.scope((binder,)).guard.free & variables <= reads
+            return True
+
+        for found in self._candidates.excluding(state, is_far):
             distances = {}
             for clause in (x for x in found if x not in self._tried and x not in self._barred):
                 try:
