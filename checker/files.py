@@ -29,7 +29,8 @@ def prints_to_stderr() -> Iterator[None]:
         _stdout.reset(token)
 
 
-def expect_writable(path: AnyPath) -> None:
+def expect_writable(path: AnyPath, is_extended: bool = False) -> None:
+    """Refuses an output file. Python source is refused unless it `is_extended`, and so kept."""
     if path == STDOUT:
         return
     with _explained(path):
@@ -40,7 +41,7 @@ def expect_writable(path: AnyPath) -> None:
             raise OSError(errno.EISDIR, "It is a folder")
         if Path(path).exists() and not Path(path).is_file():
             raise OSError(errno.EINVAL, "It is not an ordinary file")
-        if target.suffix.lower() == ".py" and target.exists():
+        if target.suffix.lower() == ".py" and target.exists() and not is_extended:
             raise OSError(errno.EEXIST, "It is Python source, which is never replaced")
         if target.exists() and not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, "It is read-only")

@@ -96,9 +96,14 @@ def spec_modules(spec: type[Spec]) -> list[ModuleType]:
     return [sys.modules[name] for name in names if name in sys.modules]
 
 
-def _lemmas_beside(home: ModuleType) -> ModuleType | None:
+def lemma_path(home: ModuleType) -> Path:
+    """Where the lemmas of a module's specs are looked for."""
     path = Path(getattr(home, "__file__", None) or "")
-    beside = path.parent / f"{path.stem}_lemmas.py"
+    return path.parent / f"{path.stem}_lemmas.py"
+
+
+def _lemmas_beside(home: ModuleType) -> ModuleType | None:
+    beside = lemma_path(home)
     if not beside.is_file():
         return None
     if home.__package__:

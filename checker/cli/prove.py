@@ -7,9 +7,10 @@ import click
 from checker.api import prove
 from checker.cli.exports import Exports, export_options
 from checker.cli.flags import JSON, LEMMA_FILE, THREADS, TIMEOUT, spec_command
-from checker.cli.output import with_progress
+from checker.cli.output import say, with_progress
 from checker.language.spec import Spec
 from checker.prover.options import ProofOptions
+from checker.prover.result import INFERRED
 from checker.report.proof import proof_text
 
 _HELP = "Prove SPEC for every size. A size or a parameter that you give is fixed."
@@ -53,6 +54,8 @@ def _prove(spec: type[Spec], options: dict[str, Any]) -> int:
     exports = Exports(options, as_json=as_json)
     options["lemmas"], options["infer"] = not options.pop("no_lemmas"), not options.pop("no_infer")
     proof = with_progress(prove, spec, options)
+    if options.get("write_lemmas") and not any(each.kind == INFERRED for each in proof.lemmas):
+        say("note: No lemma was inferred, so --write-lemmas wrote nothing.", err=True)
     return exports.present(proof, lambda each: proof_text(each, verbose))
 
 

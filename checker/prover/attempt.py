@@ -167,7 +167,7 @@ class ProofAttempt:
         induction = self._induction(given.subject.with_lemmas(source.load()), goals)
         induction.needed += [name for name in names if name not in induction.needed]
         judged = [name for name in names if name not in self.declared]
-        culprit = induction.first_failure(judged, is_patient=is_last or proposer.is_patient)
+        culprit = induction.first_failure(judged, is_patient=is_last or proposal.needs_patience)
         proposer.judged(proposal, culprit)
         if not culprit:
             outcomes = [x.outcome for each in induction.houdini.tracked.values() for x in each]

@@ -85,6 +85,17 @@ class Houdini:
         self._is_brief = not is_patient
         return next((each for each in self._drops(needed, lambda: False) if each[0] in among), None)
 
+    def survey(self) -> dict[str, dict[int, frozenset[str]]]:
+        """Gives each obligation one quick try. Returns what those that are proved have assumed."""
+        self._is_brief = True
+        self.tracked = {name: list(self._track(name)) for name in self.candidates}
+        for obligation in (x for each in self.tracked.values() for x in each if not x.is_proved):
+            self._decide(obligation)
+        return {
+            name: {at: each.given for at, each in enumerate(tracked) if each.is_proved}
+            for name, tracked in self.tracked.items()
+        }
+
     def _drops(
         self, needed: Collection[str], is_hopeless: Callable[[], bool]
     ) -> Iterator[tuple[str, int]]:

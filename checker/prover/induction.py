@@ -52,6 +52,10 @@ class Induction:
         """Runs Houdini until one of these fails. Returns its name, and which obligation."""
         return self.houdini.first_failure(self._worth_effort(), among, is_patient)
 
+    def survey(self) -> dict[str, dict[int, frozenset[str]]]:
+        """For each conjecture, the obligations that Z3 proves at once, and what each assumes."""
+        return self._new().survey()
+
     def finish(self, is_hopeless: Callable[[], bool]) -> None:
         """Runs Houdini to its end, unless it has got there."""
         if not self.houdini.is_settled:

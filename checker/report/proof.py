@@ -38,8 +38,8 @@ _UNKNOWN = (
 INFERRED_TITLE = "The lemmas that were inferred and proved"
 _ENDINGS = {
     Ending.NO_PROOF: (
-        "No set of lemmas in the families that inference knows proves the rest, so more time would "
-        "not help. Write a lemma that rules out the counterexample, and inference will build on it."
+        "Inference has tried all its families of lemmas, and none proves the rest. Write a lemma "
+        "that rules out the counterexample, and inference will build on it."
     ),
     Ending.OUT_OF_TIME: (
         "Inference ran out of time, so a proof may exist. Give it more with --timeout, or name "

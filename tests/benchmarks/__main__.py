@@ -33,6 +33,7 @@ PARTS = {
     "liveness": beside_itself.liveness_table,
     "reference": beside_itself.reference_table,
     "proofs": proofs.table,
+    "inference": proofs.inference_table,
     "traces": traces.table,
     "formats": formats.table,
     "mappings": mappings.table,

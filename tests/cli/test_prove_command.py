@@ -19,6 +19,7 @@ def test_json():
         ("mutual_exclusion", "holds"),
         ("one_token", "holds"),
         ("enters", "holds"),
+        ("no_exception", "holds"),
     ]
     assert data["coverage"]["roles"] == {"nodes": "7"}
     assert data["coverage"]["faults"] == ["any number of lost messages"]

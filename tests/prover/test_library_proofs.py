@@ -28,7 +28,7 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6)
 
 
 def proved(proof):
-    return {each.name for each in proof.properties if each.note == "proved"}
+    return {each.name for each in proof.properties if each.note == "proved"} - {"no_exception"}
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from checker import SpecError, prove, to_text
-from checker.prover import engine
+from checker.prover import attempt as course
 from checker.prover.logic import axioms
 from checker.prover.logic.build import majority, not_, select
 from checker.prover.logic.terms import BOOL, FALSE, INT, MapSort, var
@@ -13,6 +13,8 @@ from checker.prover.solve.first_order import first_order
 from checker.prover.solve.smtlib import SmtScript
 from checker.prover.solve.solver import race
 from tests.support import write_spec
+
+GIVEN = {"infer": False}
 
 
 def attempt(folder, claim="True", *, settings=None, lemmas=None, **parts):
@@ -110,16 +112,17 @@ def test_contradictory_lemmas_prove_nothing(tmp_path):
         "claim": "inconclusive",
         "odd": "violated",
         "even": "holds",
+        "no_exception": "holds",
     }
 
 
 def test_inconsistent_axioms_are_noticed(tmp_path, monkeypatch):
-    def translate(system, given, real=engine.translate):
+    def translate(system, given, real=course.translate):
         symbolic = real(system, given)
         symbolic.scope.facts.append(FALSE)
         return symbolic
 
-    monkeypatch.setattr(engine, "translate", translate)
+    monkeypatch.setattr(course, "translate", translate)
     proof = attempt(tmp_path, "all(p.x < 500 for p in self.peers)", step="self.x = self.id.index")
     assert proof.verdict == "inconclusive" and "bug in the checker" in proof.reason
 
@@ -147,10 +150,36 @@ def test_a_majority_of_another_role_is_no_quorum(tmp_path):
 
 def test_an_exception_that_no_run_reaches_needs_a_lemma(tmp_path):
     parts = {"node": "y: int = 1", "step": "self.x = 6 // self.y"}
-    proof = attempt(tmp_path, **parts)
-    assert set(verdicts(proof).values()) == {"inconclusive"}
+    proof = attempt(tmp_path, settings=GIVEN, **parts)
+    assert verdicts(proof) == {"fine": "holds", "claim": "holds", "no_exception": "inconclusive"}
+    assert proof.verdict == "inconclusive"
     assert "ZeroDivisionError" in failure(proof, "no_exception").notes[0]
-    assert attempt(tmp_path, lemmas="@lemma\ndef positive(p: Peer): return p.y > 0", **parts)
+    positive = "@lemma\ndef positive(p: Peer): return p.y > 0"
+    assert attempt(tmp_path, settings=GIVEN, lemmas=positive, **parts)
+
+
+def test_a_named_property_is_proved_up_to_the_first_exception(tmp_path):
+    step = "self.x = 1\nassert self.y\nself.x = 0"
+    claim, settings = "all(p.x == 0 for p in self.peers)", {**GIVEN, "properties": "claim"}
+    proof = attempt(tmp_path, claim, node="y: int = 1", step=step, settings=settings)
+    assert proof and not proof.no_exception
+    assert "for every size, in runs up to the first exception" in to_text(proof)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "any(6 // n for n in self.row)",  # which stops before the 0
+        "next(6 // n for n in self.row)",
+        "max(self.tied, key=abs)",
+    ],
+)
+def test_a_step_that_only_seems_to_raise_is_not_passed_over(tmp_path, value):
+    step = f"self.require(self.id.index > 40)\nself.x = int({value})"
+    node = "row: list[int] = [1, 0]\ntied: set[int] = {1, -1}"
+    lemmas = "@lemma\ndef fixed(p: Peer): return p.row == [1, 0] and p.tied == {1, -1}"
+    claim, settings = "all(p.x == 0 for p in self.peers)", {**GIVEN, "properties": "claim"}
+    assert not attempt(tmp_path, claim, node=node, step=step, lemmas=lemmas, settings=settings)
 
 
 @pytest.mark.parametrize(
@@ -228,7 +257,7 @@ def test_a_loop_that_sends_twice_to_one_node_loses_the_order(tmp_path):
 
 def test_a_counterexample_to_induction_is_small_and_in_the_specs_names(tmp_path):
     parts = {"node": "y: int = 0", "step": "self.x = self.y"}
-    proof = attempt(tmp_path, "all(p.x == 0 for p in self.peers)", **parts)
+    proof = attempt(tmp_path, "all(p.x == 0 for p in self.peers)", settings=GIVEN, **parts)
     found = failure(proof)
     (before,), (after,) = found.before.nodes.values(), found.after.nodes.values()
     assert found.settings == {"peers": 1} and found.step.name == "go"
@@ -354,7 +383,7 @@ def test_a_field_is_not_taken_for_one_of_the_solvers_functions(name):
     field = var(name, MapSort((INT, axioms.SET_OF_NUMBERS), BOOL))
     size, members = var("n", INT), var("members", axioms.SET_OF_NUMBERS)
     facts = [("", select(field, size, members)), ("", not_(majority(size, members)))]
-    assert race(SmtScript(first_order(facts)).text, 0, 1) != "unsat"
+    assert race(SmtScript(first_order(facts)).text, 0, 1, 2, None) != "unsat"
 
 
 def test_text_from_collections_is_not_all_the_same(tmp_path):
@@ -398,6 +427,7 @@ def test_an_open_exception_is_named(tmp_path):
         node="some = {1, 2}",
         step=step,
         lemmas="@lemma\ndef a(p: Peer): return bool(p.some)",
+        settings=GIVEN,
     )
     (note,) = {each.note for each in proof.obligations} - {None}
     assert "demo.py:" in note and "in an order that a proof does not know" in note

@@ -1,5 +1,6 @@
 """Checks the formulas of a spec against what CPython does with the same spec."""
 
+import dataclasses
 import itertools
 import random
 
@@ -68,6 +69,8 @@ class Mirror:
         errors = [each.effect.error for each in ways if each.effect.error]
         assert raises or not errors, errors
         assert errors or not raises or not exact
+        if raises and not errors:
+            self.compare_up_to_exceptions(binding, ways)
         if not raises:
             real = {plain(each.target) for each in ways if each.label.kind != "partition"}
             assert set(self.successors(binding)) == real
@@ -75,6 +78,18 @@ class Mirror:
                 step = next(step for step in self.symbolic.steps if step.name == "partition")
                 assert self.reaches(step, binding, each.target)
         return ways
+
+    def compare_up_to_exceptions(self, binding, ways):
+        """Where only the formulas see an exception, they must still take the step."""
+        steps = [step for step in self.symbolic.steps if step.name != "partition"]
+        rules = [obligations.breaking(step, may_raise=True) for step in steps]
+        if not any(self.can(is_unknown, binding) for _, is_unknown in rules):
+            taken = [
+                dataclasses.replace(x, enabled=rule[0])
+                for x, rule in zip(steps, rules, strict=True)
+            ]
+            real = {plain(each.target) for each in ways if each.label.kind != "partition"}
+            assert set(self.successors(binding, taken)) >= real
 
     def covers(self, state):
         """The first step must have every real successor and exception, and may have more.
@@ -95,8 +110,8 @@ class Mirror:
         formula = replace(formula, binding)
         return Grounder()(exists(sorted(formula.free, key=hash), formula)) is TRUE
 
-    def successors(self, binding):
-        for step in (step for step in self.symbolic.steps if step.name != "partition"):
+    def successors(self, binding, steps=None):
+        for step in steps or (step for step in self.symbolic.steps if step.name != "partition"):
             enabled = replace(step.enabled, binding)
             after = {old: replace(new, binding) for old, new in step.after.items()}
             unknowns = sorted(enabled.free.union(*(new.free for new in after.values())), key=hash)

@@ -11,6 +11,7 @@ from checker.prover.inference.clauses import Clause, Table
 from checker.prover.inference.equations import equations
 from checker.prover.inference.expressions import Binder, Expressions
 from checker.prover.inference.samples import Sample, Sampler
+from checker.prover.inference.sorts import Use
 from checker.prover.options import ProofOptions
 
 _FIRST_STEPS, _LENGTH = 900, 50  # of all the first runs, and of one
@@ -27,7 +28,12 @@ class Family(NamedTuple):
     is_rich: bool = False
 
 
-FAMILIES = Family(2, 5), Family(3, 6), Family(2, 4, True), Family(2, 6, True)
+def families(ids: Use) -> list[Family]:
+    """The families in the order to try them, for a spec that does this with its ids."""
+    found = [Family(2, 5), Family(1, 3, True), Family(2, 6, True)]
+    # That a node lies between two others takes three binders. Little else does.
+    found.insert(1 if ids & Use.RING else len(found), Family(3, 6))
+    return found
 
 
 class Candidates:
@@ -41,7 +47,7 @@ class Candidates:
         self, expressions: Callable[[bool], Expressions], sampler: Sampler, options: ProofOptions
     ) -> None:
         self._expressions_of, self._sampler, self._options = expressions, sampler, options
-        self.family = FAMILIES[0]
+        self.family = families(Use(0))[0]
         self._reachable: list[Any] = []
         self._supposed: list[Any] = []
         self._tables: dict[tuple[Binder, ...], Table] = {}

@@ -33,7 +33,7 @@ class Claim:
     invariant: Term | None = None  # the formula of a conjecture that may be assumed
     cores: dict[int, list["Claim"]] = field(default_factory=dict)  # of the settled obligations
     sizes: Counter[int] = field(default_factory=Counter)  # the position in SIZES, for each
-    effort: int = 0  # the queries that were spent on it as a goal
+    effort: int = 0  # the failed obligations that it has led to, as a goal
 
     @property
     def length(self) -> int:
@@ -136,6 +136,8 @@ class BoundedProver:
             if claim.clause and claim in needed:
                 rest, cores = [each for each in needed if each is not claim], {}
                 uses = [(x, at) for x in rest for at, core in x.cores.items() if claim in core]
+                if any(user.sizes[at] == len(SIZES) - 1 for user, at in uses):
+                    continue  # A query at that size can take seconds.
                 for user, at in sorted(uses, key=lambda use: use[0].sizes[use[1]]):
                     if self.ask(user, at, rest) != "unsat":
                         break

@@ -1,6 +1,6 @@
 """Runs the search in ever larger families and instances, and proposes what it finds."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
 from typing import Any
 
@@ -8,7 +8,7 @@ from checker.language.declare import FieldKind
 from checker.prover import obligations
 from checker.prover.cti import replay
 from checker.prover.induction import Induction
-from checker.prover.inference.candidates import FAMILIES, Candidates
+from checker.prover.inference.candidates import Candidates, families
 from checker.prover.inference.claims import SIZES, BoundedProver, Claim, closure
 from checker.prover.inference.expressions import Expressions
 from checker.prover.inference.fragments import Names, Translator, unused
@@ -27,7 +27,7 @@ from checker.prover.options import ProofOptions
 from checker.prover.result import Ending, Obligation, Status
 from checker.prover.translate.system.transition_system import SymbolicSystem
 
-_FIRST_TURN = 400  # calls of `advance` that a family gets before the next one has its turn
+_FIRST_TURN = 100  # failed obligations that a family gets before the next one has its turn
 
 
 class Proposal:
@@ -41,6 +41,8 @@ class Proposal:
             elif claim.conjecture:
                 self.names[claim] = claim.conjecture.name
         self.uses = {x: [self.names[each] for each in x.uses] for x in self.names}
+        # An obligation at the largest size has its last chance, so Z3 must have its full time.
+        self.needs_patience = any(len(SIZES) - 1 in each.sizes.values() for each in self.names)
         self.lemmas = [name for claim, name in self.names.items() if claim.clause]
 
 
@@ -70,18 +72,23 @@ class Proposer:
                 found = obligations.conditions(symbolic, each, formulas.get(name), may_raise=True)
                 invariant = formulas[name] if each.is_invariant else None
                 given.append(Claim(list(found), None, each, invariant))
+        if any(each.is_lemma and not each.is_declared for each in conjectures.values()):
+            _keep_proved(given, induction.survey())
         sorts = Sorts(symbolic, formulas.values())
         expressions = cache(partial(Expressions, symbolic, sorts, self._names))
         sampler = Sampler(symbolic, resize, options.seed)
         translator = ClauseTranslator(Translator(symbolic.vocabulary, self._names))
         self._candidates = Candidates(expressions, sampler, options)
-        self._prover = BoundedProver(symbolic, translator, options, expressions(False).uses_of_ids)
+        ids = expressions(False).uses_of_ids
+        self._families, self._prover = (
+            families(ids),
+            BoundedProver(symbolic, translator, options, ids),
+        )
         wanted = [x for x in given if x.conjecture and x.conjecture.name in goals]
         self._search = Search(
             symbolic, given, wanted, self._candidates, sampler, translator, self._prover
         )
         self._proved: list[Claim] = []
-        self.is_patient = False  # a larger instance has not shown why Houdini refused a proposal
         self._runs_checked = 0
         self.hints: list[dict[str, Any]] = []  # the settings of runs that break a goal
 
@@ -102,22 +109,23 @@ class Proposer:
     @property
     def progress(self) -> str:
         count = sum(bool(each.clause) for each in closure(self._search.goals))
-        family = FAMILIES.index(self._candidates.family) + 1
-        return f"inferring lemmas: family {family} of {len(FAMILIES)}, {count} candidates in use"
+        family = self._families.index(self._candidates.family) + 1
+        return f"inferring, in family {family} of {len(self._families)}, with {count} lemmas"
 
     def proposals(self) -> Iterator[Proposal | None]:
         """Yields None after each bit of work, and a proposal whenever more goals seem proved."""
-        search, families, turn = self._search, list(FAMILIES), _FIRST_TURN
-        while families:
-            for family in list(families):
+        search, left, turn = self._search, list(self._families), _FIRST_TURN
+        while left:
+            for family in list(left):
                 is_promising = True
                 while is_promising and self._open:
                     search.start(family, self._proved)
-                    for _ in range(turn):
+                    end = search.failures + turn
+                    while search.failures < end:
                         yield None
                         self._check_runs()
                         if not search.advance():
-                            families = [each for each in families if each != family]
+                            left = [each for each in left if each != family]
                             break
                     settled = [each for each in search.goals if search.is_settled(each)]
                     new = [each for each in settled if each not in self._proved]
@@ -145,7 +153,6 @@ class Proposer:
             self._search.bar(claim)
         else:
             claim.sizes[at] += 1
-            self.is_patient |= claim.sizes[at] == len(SIZES) - 1
             del claim.cores[at]
 
     def partial(self) -> Proposal:
@@ -210,3 +217,14 @@ class Proposer:
                     self.hints.append(
                         {x: system.values[x] for x in self._symbolic.scope.open} | own
                     )
+
+
+def _keep_proved(
+    given: Collection[Claim], proved: Mapping[str, Mapping[int, frozenset[str]]]
+) -> None:
+    """Spares the search what the user's lemmas prove already, which can be slow in an instance."""
+    claims = {each.conjecture.name: each for each in given if each.conjecture}
+    for name, claim in claims.items():
+        for at, assumed in proved[name].items():
+            if assumed <= claims.keys():
+                claim.cores[at] = [each for other, each in claims.items() if other in assumed]

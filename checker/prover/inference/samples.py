@@ -18,7 +18,9 @@ from checker.semantics.runner import Effect, Runner
 from checker.semantics.states import State, apply, initial_states, transitions, transitions_of_node
 from checker.semantics.steps import Label, Steps
 
-_SIZES = (3, 2, 4, 3, 5, 1)  # of the roles, in turn; two majorities of 3 or 4 overlap too much
+# The sizes of the roles, in turn. None stands for the defaults, at which the spec's author expects
+# conflicts. Two majorities of fewer than 5 nodes share too many of them.
+_SIZES, _LARGEST = (None, 2, 4, None, 5, 3, 1), 5
 _MOST_STARTS = 200
 _WEIGHTS = 1, 0.3, 0.03, 0.003
 _FORKING = 0.6
@@ -120,12 +122,12 @@ class Sampler:
                 found = [each.target for each in moves if not each.effect.error]
             yield from (each for each in found if each and each != state)
 
-    def _settings(self, size: int) -> dict[str, Any]:
+    def _settings(self, size: int | None) -> dict[str, Any]:
         found = {}
         for name in self._open:
             setting, value = self._system.settings[name], self._system.values[name]
             if setting.kind is FieldKind.ROLE:
-                value = size
+                value = size or min(value, _LARGEST)
             elif setting.choices and not setting.many:
                 value = self._rng.choice(list(setting.choices.values()))
             elif type(value) is bool:

@@ -14,7 +14,7 @@ from checker.language.errors import SpecError
 from checker.prover import obligations
 from checker.prover.encode import Binding, decode, decode_settings
 from checker.prover.inference.candidates import Candidates, Family
-from checker.prover.inference.claims import NO_FORMULA, BoundedProver, Claim, closure
+from checker.prover.inference.claims import NO_FORMULA, SIZES, BoundedProver, Claim, closure
 from checker.prover.inference.clauses import Clause
 from checker.prover.inference.expressions import Binder
 from checker.prover.inference.instance import ClauseTranslator
@@ -25,7 +25,7 @@ from checker.prover.translate.system.transition_system import SymbolicSystem
 
 _MOST_NEW = 16  # clauses that one counterexample adds
 _FEW_STATES = 6
-_PATIENCE = 120  # queries, after which other goals no longer assume one that is still open
+_PATIENCE = 50  # failed obligations, after which other goals no longer assume an open one
 
 
 class Search:
@@ -54,6 +54,7 @@ class Search:
         self._barred: set[Clause] = set()  # which Z3 cannot handle
         self._sampling = itertools.cycle([True, False])
         self.stuck: dict[Claim, tuple[VerificationCondition, Binding]] = {}
+        self.failures = 0  # of obligations, which measure the work so far
         self.has_given_up = False  # on a given conjecture, for a reason other than the family
 
     def is_settled(self, claim: Claim) -> bool:
@@ -77,10 +78,10 @@ class Search:
         for goal in sorted((x for x in self.goals if x in self._live), key=lambda x: x.effort):
             for claim in closure([goal]):
                 if (at := claim.first_open) is not None:
-                    goal.effort += 1
-                    if goal.effort == _PATIENCE:
-                        self._reopen(goal)
-                    self._work(claim, at)
+                    if not self._work(claim, at):
+                        goal.effort, self.failures = goal.effort + 1, self.failures + 1
+                        if goal.effort == _PATIENCE:
+                            self._reopen(goal)
                     return True
         return False
 
@@ -100,21 +101,30 @@ class Search:
         if claim.conjecture and not vc.step:
             names = claim.conjecture.advice.names or ()
             return [x for x in self._live if x.conjecture and x.conjecture.name in names]
-        return [x for x in self._live if x is claim or x.effort < _PATIENCE or self.is_settled(x)]
+        inductive = (x for x in self._live if (x.clause or x.invariant) and x.conditions[0].step)
+        return [x for x in inductive if x is claim or x.effort < _PATIENCE or self.is_settled(x)]
 
-    def _work(self, claim: Claim, at: int) -> None:
+    def _work(self, claim: Claim, at: int) -> bool:
+        """Asks about one obligation, acts on the answer, and says whether it was "unsat"."""
         vc = claim.conditions[at]
         assumed = self._assumable(claim, vc)
         answer = self._prover.ask(claim, at, assumed)
+        needed = set(closure(each for each in self.goals if each in self._live))
         if answer == "unsat":
-            needed = set(closure(each for each in self.goals if each in self._live))
             core = self._prover.least_core(claim, at, assumed, needed)
             if self._prover.holds_widely(claim, at, core):
                 claim.cores[at] = core
             else:
                 claim.sizes[at] += 1
-        elif answer == "unknown":
+        elif answer == "unknown" and claim.clause:
             self.bar(claim)
+        elif answer == "unknown":  # Houdini's queries can be the easier ones, so it gets one try.
+            names = claim.conjecture and claim.conjecture.advice.names
+            named = [
+                x for x in assumed if x.conjecture and (not names or x.conjecture.name in names)
+            ]
+            claim.cores[at] = [*named, *(x for x in assumed if x.clause and x in needed)]
+            claim.sizes[at] = len(SIZES) - 1
         elif vc.is_initial:
             self._fails_at_start(claim, vc)
         elif vc.step:
@@ -125,6 +135,7 @@ class Search:
                 self._symbolic, claim.conjecture, claim.invariant, True
             )
             claim.conditions = list(found)
+        return answer == "unsat"
 
     def _fails_at_start(self, claim: Claim, vc: VerificationCondition) -> None:
         model = self._prover.model()

@@ -61,6 +61,7 @@ class Sorts:
     def __init__(self, symbolic: SymbolicSystem, formulas: Iterable[Term]) -> None:
         self._sizes = {role.size for role in symbolic.scope.roles if role.size.op == "var"}
         settings = [leaf for value in symbolic.scope.open.values() for leaf in value.leaves]
+        self._bounds = {*self._sizes, *settings}
         lasting = {each: InferredSort() for each in (*symbolic.variables(), *settings)}
         for step in symbolic.start, *symbolic.steps:
             self._known = dict(lasting)  # since all steps use one name for their node or message
@@ -86,7 +87,8 @@ class Sorts:
         if term.op == "nonneg":
             sides = args[0].args if args[0].op == "add" else args
             compared = [self.of(each) for each in sides if each not in self._sizes]
-            return compared[0].merge(compared, Use.ORDER) if compared[1:] else InferredSort()
+            is_order = sum(each not in self._bounds for each in sides) > 1  # and no mere bound
+            return InferredSort().merge(compared, Use.ORDER if is_order else None)
         parts = [self.of(each) for each in args]
         match term.op:
             case "select":

@@ -1,0 +1,1 @@
+from specs.consensus.two_phase_commit import *
