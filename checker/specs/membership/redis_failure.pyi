@@ -1,0 +1,1 @@
+from specs.membership.redis_failure import *
