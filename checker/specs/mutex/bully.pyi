@@ -1,0 +1,1 @@
+from specs.mutex.bully import *
