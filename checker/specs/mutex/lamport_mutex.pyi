@@ -1,0 +1,1 @@
+from specs.mutex.lamport_mutex import *
