@@ -1,0 +1,1 @@
+from specs.consensus.master_lease import *
