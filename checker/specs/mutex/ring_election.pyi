@@ -1,0 +1,1 @@
+from specs.mutex.ring_election import *
