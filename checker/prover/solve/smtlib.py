@@ -3,10 +3,10 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from checker.prover.logic.build import summands
-from checker.prover.logic.terms import BOOL, INT, TEXT, MapSort, Sort, Term, digits
+from checker.prover.logic.terms import BOOL, INT, TEXT, MapSort, Sort, Term, digits, subterms
 from checker.prover.solve.first_order import Problem
 
 _OPERATORS = {"eq": "=", "mul": "*", "before": "<"}
@@ -94,7 +94,7 @@ class SmtWriter:
                 return str(term.data).lower() if term.sort == BOOL else _number(term.data)
             case "exists":
                 return self._quantifier(term, "exists")
-            case "not" if term.args[0].op == "exists" and term.args[0].args[1:]:
+            case "not" if term.args[0].op == "exists" and _are_triggers(term.args[0].args[1:]):
                 return self._quantifier(term.args[0], "forall")
             case "add":
                 return _sum(summands(term)[0].items(), term.data[1], texts)
@@ -123,6 +123,11 @@ class SmtScript(SmtWriter):
         body = [f"{_comment(name)}\n(assert {self.formula(term)})" for name, term in formulas]
         lines = [*map(_comment, notes), "(set-logic ALL)", *self.declarations(), *body]
         self.text = "\n".join([*lines, "(check-sat)", ""])
+
+
+def _are_triggers(terms: Sequence[Term]) -> bool:
+    """Whether Z3 takes these terms as a pattern. It would print a warning about an `ite`."""
+    return bool(terms) and all(each.op != "ite" for each in subterms(*terms))
 
 
 def _comment(text: str) -> str:
