@@ -15,6 +15,7 @@ from checker.prover.logic.build import (
     eq,
     exists,
     forall,
+    format_,
     implies,
     le,
     not_,
@@ -31,7 +32,7 @@ from checker.prover.logic.build import (
     sum_,
 )
 from checker.prover.logic.ground import Grounder
-from checker.prover.logic.terms import INT, ONE, TRUE, ZERO, const, fresh, var
+from checker.prover.logic.terms import INT, ONE, TEXT, TRUE, ZERO, const, fresh, var
 from checker.prover.solve.first_order import first_order
 from checker.prover.solve.smtlib import SmtScript
 from checker.prover.solve.solver import Query
@@ -114,6 +115,33 @@ def test_powers_and_remainders():
     facts = axioms.about(pow2(N)), axioms.about_powers(pow2(N), pow2(m)), axioms.about(mod(N, m))
     for a, b in itertools.product(range(-4, 8), repeat=2):
         assert is_true(and_(*facts), {N: const(a), m: const(b)})
+
+
+def test_a_template_that_keeps_numbers_apart_gives_no_text_twice():
+    pieces, values = ["{}", "1", "-", ".", "{{", "}}"], [-11, -1, 0, 1, 10, 11, 111]
+    for template in map("".join, itertools.product([*pieces, ""], repeat=4)):
+        holes = template.replace("{{", "").count("{}")
+        if 0 < holes < 4 and axioms.keeps_numbers_apart(format_(template, [N] * holes)):
+            rows = list(itertools.product(values, repeat=holes))
+            assert len({template.format(*row) for row in rows}) == len(rows), template
+
+
+@pytest.mark.parametrize("template", ["v{}.{}", "{}-{}1", "{}{}", "{}1{}"])
+def test_texts(template):
+    unknowns = [var(name, INT) for name in "abcd"]
+    axiom = axioms.about_texts(format_(template, unknowns[:2]), format_(template, unknowns[2:]))
+    for row in itertools.product([-1, 1, 11], repeat=4):
+        assert is_true(axiom, dict(zip(unknowns, map(const, row), strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("template", "sort", "answer"),
+    [("v{}.{}", INT, "unsat"), ("v{}{}", INT, "sat"), ("v{}.{}", TEXT, "sat")],
+)
+def test_only_numbers_that_are_kept_apart_are_read_back(template, sort, answer):
+    a, b, c, d = (var(name, sort) for name in "abcd")
+    clash = and_(eq(format_(template, [a, b]), format_(template, [c, d])), not_(eq(a, c)))
+    assert Query(SmtScript(first_order([("", clash)])).text, 0).check(10) == answer
 
 
 def test_a_false_axiom_is_noticed():

@@ -6,6 +6,7 @@ fail.
 """
 
 import itertools
+import string
 from collections.abc import Iterator, Sequence
 
 from checker.prover.logic.build import (
@@ -34,7 +35,18 @@ from checker.prover.logic.build import (
     sub,
 )
 from checker.prover.logic.counting import bounds, is_count, sizes_of
-from checker.prover.logic.terms import BOOL, INT, ONE, ZERO, MapSort, Term, fresh, rename, unbind
+from checker.prover.logic.terms import (
+    BOOL,
+    INT,
+    ONE,
+    TRUE,
+    ZERO,
+    MapSort,
+    Term,
+    fresh,
+    rename,
+    unbind,
+)
 
 SET_OF_NUMBERS = MapSort((INT,), BOOL)
 
@@ -97,6 +109,29 @@ def about_half(count: Term) -> Term:
         for size in sizes_of(over, guard)
     )
     return and_(*facts)
+
+
+def about_texts(a: Term, b: Term) -> Term:
+    """Equal texts from one template have equal numbers, if the template keeps them apart."""
+    if a.data != b.data or not (keeps_numbers_apart(a) and keeps_numbers_apart(b)):
+        return TRUE
+    return implies(eq(a, b), all_equal(a.args, b.args))
+
+
+def keeps_numbers_apart(text: Term) -> bool:
+    """Whether a template takes only numbers, and what follows each but the last is no digit.
+
+    Then each number ends where its digits end. In "{}{}" and "{}1{}", it could end elsewhere.
+    """
+    # With a 0 for each number, a number that follows another at once counts as a digit.
+    after: list[str] = []
+    for literal, field, _, _ in string.Formatter().parse(text.data):
+        if after:
+            after[-1] += literal + ("" if field is None else "0")
+        if field is not None:
+            after.append("")
+    are_numbers = all(arg.sort == INT for arg in text.args)
+    return are_numbers and not any(each[0].isdigit() for each in after[:-1])
 
 
 def _sum(term: Term) -> Term:

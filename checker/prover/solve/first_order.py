@@ -15,7 +15,7 @@ from checker.prover.logic.terms import BOOL, INT, TEXT, ZERO, Sort, Term, fresh
 from checker.prover.solve.templates import abstract, is_local
 
 _NAMED = frozenset({"lam", "sum", "best", "majority", "acyclic"})
-_MOST_PAIRS = 12  # the most sums that are compared with each other by axioms
+_MOST_PAIRS = 12  # the most sums, or texts, that are compared with each other by axioms
 
 
 class Problem(NamedTuple):
@@ -103,6 +103,7 @@ class _Lowering:
         self._explained: set[Term] = set()
         self._todo: list[_Axiom] = []
         self._counts: list[Term] = []
+        self._texts: list[Term] = []
         self._has_halves = any(map(_is_about_half, terms.subterms(*formulas)))
 
     def axioms(self) -> list[Term]:
@@ -143,6 +144,8 @@ class _Lowering:
             case "div" | "mod":
                 return self._divide(term)
             case "format":
+                if not self._exact and axioms.keeps_numbers_apart(term):
+                    self._tell_apart(term)
                 return apply(f"format {term.data}", TEXT, [self.lower(arg) for arg in term.args])
             case "remainder" if self._exact:
                 a, b = term.args
@@ -236,6 +239,15 @@ class _Lowering:
                         self._todo.append(_Axiom([], axioms.about_sums(*pair), []))
             self._counts.append(count)
 
+    def _tell_apart(self, text: Term) -> None:
+        """States the axiom for pairs if it can, since a quantified one leaves Z3 no small model."""
+        if is_local(text) or len(self._texts) >= _MOST_PAIRS:
+            self._once(f"format {text.data}", lambda: _all_texts(text))
+        else:
+            alike = [other for other in self._texts if other.data == text.data]
+            self._todo += [_Axiom([], axioms.about_texts(text, other), []) for other in alike]
+            self._texts.append(text)
+
 
 def _quorums() -> list[_Axiom]:
     size = fresh(INT)
@@ -251,6 +263,12 @@ def _powers() -> list[_Axiom]:
         _Axiom(over[:1], axioms.about(pair[0]), pair[:1]),
         _Axiom(over, axioms.about_powers(*pair), pair),
     ]
+
+
+def _all_texts(text: Term) -> list[_Axiom]:
+    these, those = ([fresh(INT) for _ in text.args] for _ in range(2))
+    pair = build.format_(text.data, these), build.format_(text.data, those)
+    return [_Axiom([*these, *those], axioms.about_texts(*pair), pair)]
 
 
 def _remainders() -> list[_Axiom]:
