@@ -1,0 +1,1 @@
+from specs.gossip.anti_entropy import *

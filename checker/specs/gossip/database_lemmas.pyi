@@ -1,0 +1,1 @@
+from specs.gossip.database_lemmas import *

@@ -1,0 +1,1 @@
+from specs.gossip.direct_mail import *
