@@ -1,0 +1,1 @@
+from specs.replication.last_writer_wins import *
