@@ -1,0 +1,1 @@
+from specs.naming.broadcast_lookup import *
