@@ -1,0 +1,1 @@
+from specs.membership.cassandra_gossip import *
