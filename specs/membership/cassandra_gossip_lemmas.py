@@ -30,12 +30,16 @@ def heartbeats_are_past(cluster: CassandraGossip) -> bool:
 @lemma(uses=["heartbeats_are_past"])
 def newer_was_made_later(cluster: CassandraGossip) -> bool:
     """Of any two heartbeats of one node, the one that compares as newer has no lower serial."""
-    return all(
-        beat.serial >= other[id].serial
+    beats = {
+        (id, (beat.generation, beat.version), beat.serial)
         for view in views(cluster)
-        for other in views(cluster)
         for id, beat in view.items()
-        if id in other and beat > other[id]
+    }
+    return all(
+        serial >= old_serial
+        for id, age, serial in beats
+        for old_id, old_age, old_serial in beats
+        if id == old_id and age > old_age
     )
 
 
