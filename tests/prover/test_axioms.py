@@ -144,6 +144,23 @@ def test_only_numbers_that_are_kept_apart_are_read_back(template, sort, answer):
     assert Query(SmtScript(first_order([("", clash)])).text, 0).check(10) == answer
 
 
+@settings(max_examples=40)
+@given(numbers, sets, sets)
+def test_a_for_all_holds_of_an_item_that_it_names(item, these, those):
+    is_member = or_(select(A, X), eq(X, N))
+    fact = implies(is_member, select(B, X))
+    (instance,) = axioms.at_named_items([X], is_member, fact)
+    values = {N: const(item), A: as_set(these), B: as_set(those)}
+    assert is_true(implies(forall([X], fact), instance), values)
+    assert is_true(instance, values) == (item in those)
+
+
+def test_an_item_that_is_named_only_in_part_gives_no_instance():
+    y = fresh(INT)
+    is_member = or_(select(A, y), and_(eq(X, N), select(B, y)))
+    assert axioms.at_named_items([X, y], is_member, not_(is_member)) == []
+
+
 def test_a_false_axiom_is_noticed():
     always_one = eq(TERMS["count"], ONE)
     assert not is_true(always_one, {N: const(3), A: as_set({0, 2})})

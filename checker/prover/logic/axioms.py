@@ -32,6 +32,7 @@ from checker.prover.logic.build import (
     precedes,
     replace,
     select,
+    solve,
     sub,
 )
 from checker.prover.logic.counting import bounds, is_count, sizes_of
@@ -109,6 +110,29 @@ def about_half(count: Term) -> Term:
         for size in sizes_of(over, guard)
     )
     return and_(*facts)
+
+
+def at_named_items(over: Sequence[Term], formula: Term, fact: Term) -> list[Term]:
+    """Instances of a fact about all values, at each value that one case of the formula spells out.
+
+    An item that a step adds to a set appears only in equations, on which Z3 instantiates nothing.
+    """
+    found = []
+    for case in _cases(formula):
+        rest, instance = case, fact
+        while point := solve(rest, over):
+            rest, instance = replace(rest, point), replace(instance, point)
+        if instance.free.isdisjoint(over):
+            found.append(instance)
+    return found
+
+
+def _cases(formula: Term) -> Iterator[Term]:
+    if formula.op == "or":
+        yield from formula.args
+    if formula.op in ("and", "or"):
+        for part in formula.args:
+            yield from _cases(part)
 
 
 def about_texts(a: Term, b: Term) -> Term:

@@ -167,7 +167,8 @@ class _Lowering:
         members = [x for x in lookups if x.args[0] in body.free and is_local(x.args[0])]
         triggers = [[], *([self.lower(x)] for x in members if x.sort == BOOL)]
         forms = (terms.bind("exists", BOOL, over, [self.lower(body), *each]) for each in triggers)
-        return and_(*map(not_, forms))
+        named = [] if is_local(counterexample) else axioms.at_named_items(over, body, not_(body))
+        return and_(*map(not_, forms), *map(self.lower, named))
 
     def _is_state(self, term: Term) -> bool:
         return self._depths.get(term, 0) > 0
@@ -225,6 +226,8 @@ class _Lowering:
             keys, (body,) = terms.unbind(term)
             entry = terms.make("entry", body.sort, [term, *keys])
             self._todo.append(_Axiom([*over, *keys], eq(entry, body), [entry]))
+            if not over and body.sort == BOOL:
+                self._todo += _members(keys, entry, body)
         else:
             fact = axioms.about(term, self._measures)
             if is_count(term) and self._has_halves:
@@ -247,6 +250,20 @@ class _Lowering:
             alike = [other for other in self._texts if other.data == text.data]
             self._todo += [_Axiom([], axioms.about_texts(text, other), []) for other in alike]
             self._texts.append(text)
+
+
+def _members(keys: Sequence[Term], entry: Term, body: Term) -> list[_Axiom]:
+    """Repeats the definition of a set for its new items, and for those of the sets it came from.
+
+    Z3 would otherwise not try them when it looks for a member of the set.
+    """
+    fact, cases = eq(entry, body), body.args if body.op == "or" else [body]
+    parts = [x for case in cases for x in build.conjuncts(case) if set(keys) <= set(x.args)]
+    lookups = [x for x in parts if all(y.op in ("select", "var") for y in terms.subterms(x))]
+    return [
+        *(_Axiom(keys, fact, [lookup]) for lookup in lookups),
+        *(_Axiom([], each, []) for each in axioms.at_named_items(keys, body, fact)),
+    ]
 
 
 def _quorums() -> list[_Axiom]:
