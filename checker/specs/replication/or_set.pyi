@@ -1,0 +1,1 @@
+from specs.replication.or_set import *
