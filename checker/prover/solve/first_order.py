@@ -15,7 +15,7 @@ from checker.prover.logic.terms import BOOL, INT, TEXT, ZERO, Sort, Term, fresh
 from checker.prover.solve.templates import abstract, is_local
 
 _NAMED = frozenset({"lam", "sum", "best", "majority", "acyclic"})
-_MOST_PAIRS = 12  # the most sums that are compared with each other by axioms
+_MOST_PAIRS = 12  # the most sums, or texts, that are compared with each other by axioms
 
 
 class Problem(NamedTuple):
@@ -103,6 +103,7 @@ class _Lowering:
         self._explained: set[Term] = set()
         self._todo: list[_Axiom] = []
         self._counts: list[Term] = []
+        self._texts: list[Term] = []
         self._has_halves = any(map(_is_about_half, terms.subterms(*formulas)))
 
     def axioms(self) -> list[Term]:
@@ -143,6 +144,8 @@ class _Lowering:
             case "div" | "mod":
                 return self._divide(term)
             case "format":
+                if not self._exact and axioms.keeps_numbers_apart(term):
+                    self._tell_apart(term)
                 return apply(f"format {term.data}", TEXT, [self.lower(arg) for arg in term.args])
             case "remainder" if self._exact:
                 a, b = term.args
@@ -164,7 +167,8 @@ class _Lowering:
         members = [x for x in lookups if x.args[0] in body.free and is_local(x.args[0])]
         triggers = [[], *([self.lower(x)] for x in members if x.sort == BOOL)]
         forms = (terms.bind("exists", BOOL, over, [self.lower(body), *each]) for each in triggers)
-        return and_(*map(not_, forms))
+        named = [] if is_local(counterexample) else axioms.at_named_items(over, body, not_(body))
+        return and_(*map(not_, forms), *map(self.lower, named))
 
     def _is_state(self, term: Term) -> bool:
         return self._depths.get(term, 0) > 0
@@ -222,6 +226,8 @@ class _Lowering:
             keys, (body,) = terms.unbind(term)
             entry = terms.make("entry", body.sort, [term, *keys])
             self._todo.append(_Axiom([*over, *keys], eq(entry, body), [entry]))
+            if not over and body.sort == BOOL:
+                self._todo += _members(keys, entry, body)
         else:
             fact = axioms.about(term, self._measures)
             if is_count(term) and self._has_halves:
@@ -235,6 +241,29 @@ class _Lowering:
                     for pair in (count, other), (other, count):
                         self._todo.append(_Axiom([], axioms.about_sums(*pair), []))
             self._counts.append(count)
+
+    def _tell_apart(self, text: Term) -> None:
+        """States the axiom for pairs if it can, since a quantified one leaves Z3 no small model."""
+        if is_local(text) or len(self._texts) >= _MOST_PAIRS:
+            self._once(f"format {text.data}", lambda: _all_texts(text))
+        else:
+            alike = [other for other in self._texts if other.data == text.data]
+            self._todo += [_Axiom([], axioms.about_texts(text, other), []) for other in alike]
+            self._texts.append(text)
+
+
+def _members(keys: Sequence[Term], entry: Term, body: Term) -> list[_Axiom]:
+    """Repeats the definition of a set for its new items, and for those of the sets it came from.
+
+    Z3 would otherwise not try them when it looks for a member of the set.
+    """
+    fact, cases = eq(entry, body), body.args if body.op == "or" else [body]
+    parts = [x for case in cases for x in build.conjuncts(case) if set(keys) <= set(x.args)]
+    lookups = [x for x in parts if all(y.op in ("select", "var") for y in terms.subterms(x))]
+    return [
+        *(_Axiom(keys, fact, [lookup]) for lookup in lookups),
+        *(_Axiom([], each, []) for each in axioms.at_named_items(keys, body, fact)),
+    ]
 
 
 def _quorums() -> list[_Axiom]:
@@ -251,6 +280,12 @@ def _powers() -> list[_Axiom]:
         _Axiom(over[:1], axioms.about(pair[0]), pair[:1]),
         _Axiom(over, axioms.about_powers(*pair), pair),
     ]
+
+
+def _all_texts(text: Term) -> list[_Axiom]:
+    these, those = ([fresh(INT) for _ in text.args] for _ in range(2))
+    pair = build.format_(text.data, these), build.format_(text.data, those)
+    return [_Axiom([*these, *those], axioms.about_texts(*pair), pair)]
 
 
 def _remainders() -> list[_Axiom]:
