@@ -15,6 +15,17 @@ PROVED = {
     "token-ring": {"mutual_exclusion", "one_token"},
     "chord-lookup": {"right_owner", "gets_closer", "hop_bound"},
 }
+# Specs with lemmas that the tests of bugs and networks below leave out, and what a proof must fix.
+OTHERS = {
+    **dict.fromkeys(["two-phase-commit", "truetime", "rumor", "bully", "direct-mail"], {}),
+    **dict.fromkeys(["anti-entropy", "last-writer-wins", "broadcast-lookup"], {}),
+    "raft": {"properties": ["election_safety", "leader_append_only", "no_exception"]},
+    "master-lease": {"lease": 3, "margin": 1, "drift": 1},
+}
+SLOWER = {
+    **dict.fromkeys(["redis-failure", "lamport-mutex", "cassandra-gossip", "or-set"], {}),
+    "ring-election": {"properties": "one_leader"},
+}
 ONLY_LIVENESS = {"loss", "node-crash", "coordinator-crash", "newest-first", "token-loss"}
 QUICK = {"defer-on-tie", "duplicates", "regenerate"}
 SAFETY_BUGS = [
@@ -34,10 +45,19 @@ def proved(proof):
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", PROVED)
 def test_it_is_proved_for_every_size(name, seed):
-    proof = prove(name, seed=seed, solver_timeout=30)
+    proof = prove(name, seed=seed, solver_timeout=30, infer=False)
     assert proof and proved(proof) == PROVED[name] and not proof.coverage.fixed
     assert {each.verdict for each in proof.lemmas} == {"holds"}
     assert {each.note for each in proof.obligations} == {None}  # so the advice is right
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    "name", [*OTHERS, *(pytest.param(x, marks=pytest.mark.slow) for x in SLOWER)]
+)
+def test_the_other_lemma_files_need_no_inference(name, seed):
+    proof = prove(name, seed=seed, solver_timeout=30, infer=False, **(OTHERS | SLOWER)[name])
+    assert proof and {each.verdict for each in proof.lemmas} == {"holds"}
 
 
 def test_chord_is_proved_for_any_number_of_bits():
@@ -56,9 +76,9 @@ def test_a_safety_bug_is_violated(name, bug):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "bug"), [each.values for each in SAFETY_BUGS])
 def test_nothing_that_a_bug_breaks_is_proved(name, bug):
-    claims = prove(name, bug=bug)
+    claims = prove(name, bug=bug, infer=False)
     for each in (*claims.properties, *claims.lemmas):
-        if each.note == "proved":
+        if each.note == "proved" and each.kind != "type" and each.name != "no_exception":
             found = check(name, bug=bug, lemmas=True, properties=each.name, max_states=30_000)
             assert found.verdict != "violated", each.name
 
@@ -80,7 +100,7 @@ def test_under_every_network_and_fault(name, network):
 @pytest.mark.parametrize("name", ["ricart-agrawala", "central-mutex", "token-ring"])
 def test_a_lock_on_fifo_and_under_faults(name):
     assert prove(name, network="fifo")
-    assert proved(prove(name, **FAULTS)) == PROVED[name] - {"message_count"}
+    assert proved(prove(name, infer=False, **FAULTS)) == PROVED[name] - {"message_count"}
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_the_index_says_which_specs_are_proved_and_which_suit_real_logs():
     rows = table(FOLDER / "README.md", "| Spec | Source |")
     for entry, (link, _, _, proved, suits_logs) in zip(catalog(), rows, strict=True):
         assert link.startswith(f"[{entry.name}]")
-        assert (proved == "yes") == has_lemmas(entry.name), entry.name
+        assert (proved in ("yes", "partly")) == has_lemmas(entry.name), entry.name
         assert (suits_logs == "yes") == (not entry.joint_steps), entry.name
 
 
