@@ -8,7 +8,7 @@ from checker.explorer.result import Result
 from checker.language.declare import FieldKind, MethodKind
 from checker.language.errors import SpecError
 from checker.language.lemmas import advice_of
-from checker.limits.interrupts import Deadline
+from checker.limits.interrupts import Deadline, Stopped
 from checker.prover.conjectures import Conjecture, conjectures
 from checker.prover.houdini import TrackedObligation, Unsatisfiable
 from checker.prover.induction import Induction
@@ -98,13 +98,28 @@ class ProofAttempt:
         is_lacking = self.options.infer and given.first_failure(goals, is_patient=has_lemmas)
         if is_lacking and not self._find_violation(goals, is_brief=True):
             self._infer(symbolic, given, goals)
-        self.induction.finish(is_hopeless=cache(lambda: self._find_violation(goals)))
+        # After inference, a goal that fails has had its tries already.
+        self.induction.finish(cache(lambda: bool(self.inference) or self._find_violation(goals)))
         self._confirm(symbolic, self.induction)
+        try:
+            self._search_for_runs(given, goals)
+        except Stopped:
+            if not self.inference or self.inference.ending is Ending.PROVED:
+                raise  # Otherwise, why inference ended is the better reason to give.
+
+    def _search_for_runs(self, given: Induction, goals: list[str]) -> None:
+        """Looks for real runs that break what is not proved, or that reach the witnesses."""
+        assert self.induction
         unproved = [name for name in self.goals if not self.is_proved(name)]
         missing = [name for name in self.witness_names if name not in self.witnesses]
-        if self.violation is None and any(name in goals for name in unproved):
-            hints = [each.outcome.failure.settings for each in self.tracked if each.outcome.failure]
-            self.violation = self.search.elsewhere(unproved, hints)
+        if any(name in goals for name in unproved):
+            if self.inference:  # Without it, the default size was searched at the first failure.
+                self._find_violation(goals)
+            if self.violation is None:
+                failures = (each.outcome.failure for each in self.tracked)
+                self.violation = self.search.elsewhere(
+                    unproved, [x.settings for x in failures if x]
+                )
         elif missing and not unproved:
             found = self.search.at_default(missing).properties
             self.witnesses |= {each.name: each.run for each in found if each.run}

@@ -15,15 +15,13 @@ PROVED = {
     "token-ring": {"mutual_exclusion", "one_token"},
     "chord-lookup": {"right_owner", "gets_closer", "hop_bound"},
 }
-# Specs with lemmas that the tests of bugs and networks below leave out, and what a proof must fix.
-OTHERS = {
-    **dict.fromkeys(["two-phase-commit", "truetime", "rumor", "bully", "direct-mail"], {}),
-    **dict.fromkeys(["anti-entropy", "last-writer-wins", "broadcast-lookup"], {}),
+# Specs with lemmas that the tests of bugs and networks below leave out.
+OTHERS = ["two-phase-commit", "truetime", "rumor", "bully", "direct-mail", "anti-entropy", "raft"]
+OTHERS += ["last-writer-wins", "broadcast-lookup", "master-lease"]
+SLOWER = ["redis-failure", "lamport-mutex", "cassandra-gossip", "or-set", "ring-election"]
+IN_PART = {
     "raft": {"properties": ["election_safety", "leader_append_only", "no_exception"]},
     "master-lease": {"lease": 3, "margin": 1, "drift": 1},
-}
-SLOWER = {
-    **dict.fromkeys(["redis-failure", "lamport-mutex", "cassandra-gossip", "or-set"], {}),
     "ring-election": {"properties": "one_leader"},
 }
 ONLY_LIVENESS = {"loss", "node-crash", "coordinator-crash", "newest-first", "token-loss"}
@@ -56,7 +54,7 @@ def test_it_is_proved_for_every_size(name, seed):
     "name", [*OTHERS, *(pytest.param(x, marks=pytest.mark.slow) for x in SLOWER)]
 )
 def test_the_other_lemma_files_need_no_inference(name, seed):
-    proof = prove(name, seed=seed, solver_timeout=30, infer=False, **(OTHERS | SLOWER)[name])
+    proof = prove(name, seed=seed, solver_timeout=30, infer=False, **IN_PART.get(name, {}))
     assert proof and {each.verdict for each in proof.lemmas} == {"holds"}
 
 
