@@ -93,6 +93,26 @@ def test_any_other_trap_is_refused_for_its_own_cause(folder, body):
         Mirror(write(folder, textwrap.dedent(body).strip()))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "self.out = self.row[self.maybe :] + self.row[:None]",
+        "self.row[None : self.maybe] = [5]",
+        "del self.row[self.maybe :]",
+        "self.row.insert(self.maybe, 5)",
+        "self.b = len(Counter(None if self.maybe is None else self.row)) + 1",
+        "self.flag = not 2**self.a < 1",
+        "self.flag = not any(x == y for x, y in zip((1, 2), (1,), strict=True))",
+        "later = (y for _ in (1,))\ny = 5\nself.b = sum(later)",
+        "self.b = 5 + sum(1 for _ in map(lambda n: next(x for x in (1,) if x > n), (3, 0)))",
+    ],
+)
+def test_a_step_that_python_completes_is_not_passed_over_as_raising(folder, body):
+    mirror = Mirror(write(folder, body))
+    for each in BARE, FULL:
+        mirror.compare(state_with(mirror, each), exact=False)
+
+
 def test_every_generated_statement_parses():
     chance = random.Random(0)
     for _ in range(2_000):

@@ -26,6 +26,8 @@ REFUSED = {
     "try:  # here\n    self.x = 1\nexcept Exception:\n    pass": "Test for the case",
     "self.x = int(self.x / 2)  # here": "Use //",
     "self.x = self.x & 1  # here": "use a set",
+    "text = '%s' % None  # here": "cannot apply %",
+    "kind = int | None  # here": "cannot apply |",
     "self.x = int(1.5)  # here": "whole numbers",
     "self.x = divmod(self.x, 2)[0]  # here": "cannot call divmod",
     "self.forever()": "recursion",
@@ -139,6 +141,7 @@ def test_a_property_leaves_the_others_proved(tmp_path):
     assert {each.name: each.verdict for each in proof.properties} == {
         "average": "inconclusive",
         "fine": "holds",
+        "no_exception": "holds",
     }
     assert proof.verdict == "inconclusive" and "/ gives a float" in proof.reason
 
@@ -161,5 +164,5 @@ def test_a_network_that_has_no_encoding(tmp_path, fourth_network):
     assert prove(path)
     proof = prove(path, **fourth_network)
     assert proof.verdict == "inconclusive" and "no encoding for the network" in proof.reason
-    assert [each.verdict for each in proof.properties] == ["inconclusive"]
+    assert {each.verdict for each in proof.properties} == {"inconclusive"}
     assert not proof.obligations

@@ -151,6 +151,15 @@ class Executor:
         yield
         self.is_lazy = saved
 
+    @contextlib.contextmanager
+    def doubting(self) -> Iterator[None]:
+        """Runs a block from whose exceptions Python may go on in some other way."""
+        earlier = len(self.exceptions)
+        yield
+        self.exceptions[earlier:] = [
+            each._replace(certainty=Certainty.UNTRANSLATED) for each in self.exceptions[earlier:]
+        ]
+
     def fail_if(self, condition: Term, message: str, is_real: bool = True) -> None:
         """Records that the code raises here if the condition is true, or only counts as raising."""
         if not self.knows(not_(condition)):

@@ -179,7 +179,8 @@ class Expressions(Executor):
             operand = frame.variables[name] = operand._replace(origins=renewed)
         if isinstance(operand, Value) and any(case == UNBOUND for _, case in operand.cases()):
             for guard, case in operand.cases():
-                self.fail_if(guard if case == UNBOUND else FALSE, f"reads {name} before it is set")
+                if case == UNBOUND:  # By the time that Python runs a generator, it may be set.
+                    self.fail_if(guard, f"reads {name} before it is set", is_real=not self.is_lazy)
             operand = either([way for way in operand.cases() if way[1] != UNBOUND])
         operand = self.narrow(operand)
         if isinstance(operand, Value) and any(case == LEFT_OVER for _, case in operand.cases()):

@@ -93,8 +93,7 @@ def get_slice(
         if isinstance(value.shape, DictOf) or shapes.family(value.shape) in (deque, range):
             raise cannot("slice", case, hint="Slice a list or a tuple.")
         row = as_row(value)
-        start = ZERO if low is None else _clamp(ex, low, row.term)
-        end = row.term if high is None else _clamp(ex, high, row.term)
+        start, end = _ends(ex, low, high, row.term)
         if isinstance(value.shape, RecordOf) and start.op == end.op == "const":
             return record(tuple, value.items()[start.data : end.data])
         return window(row, start, build.maximum(build.sub(end, start), ZERO))
@@ -102,18 +101,32 @@ def get_slice(
     return ex.spread(cut, ex.present(container))
 
 
-def _clamp(ex: Executor, index: Operand, length: Term) -> Term:
-    at = ex.integer(index)
-    from_end = build.maximum(build.add(at, length), ZERO)
-    return ite(build.lt(at, ZERO), from_end, build.minimum(at, length))
+def _ends(
+    ex: Executor, low: Operand | None, high: Operand | None, length: Term
+) -> tuple[Term, Term]:
+    """The positions of a slice's ends. An end whose value is None counts as left out."""
+
+    def clamp(default: Term, index: Operand) -> Value:
+        if index.shape == shapes.NOTHING:
+            return number(default)
+        at = ex.integer(index)
+        from_end = build.maximum(build.add(at, length), ZERO)
+        return number(ite(build.lt(at, ZERO), from_end, build.minimum(at, length)))
+
+    start, end = (
+        default if index is None else ex.integer(ex.spread(partial(clamp, default), index))
+        for default, index in ((ZERO, low), (length, high))
+    )
+    return start, end
 
 
 def splice(
     ex: Executor, row: Value, low: Operand | None, high: Operand | None, new: list[StreamPart]
 ) -> Value:
     """The list with a slice replaced."""
-    start = ZERO if low is None else _clamp(ex, low, row.term)
-    end = row.term if high is None else build.maximum(start, _clamp(ex, high, row.term))
+    start, end = _ends(ex, low, high, row.term)
+    if high is not None:
+        end = build.maximum(start, end)
     head, tail = window(row, ZERO, start), window(row, end, build.sub(row.term, end))
     return streams.expect_sequence(
         shapes.family(row.shape), [*ex.iterate(head), *new, *ex.iterate(tail)]

@@ -93,11 +93,12 @@ def _next(ex: Executor, iterable: Operand, default: Operand | None = None, /) ->
 
 
 def _sorted(
-    ex: Executor, iterable: Operand, /, *, key: Operand = NONE, reverse: Operand = NONE
+    ex: Executor, iterable: Operand, /, *, key: Operand = NONE, reverse: Operand | None = None
 ) -> ItemStream:
     parts = ex.iterate(iterable)
     ranks = ranking.scores(ex, parts, _key(ex, key))
-    direction = ZERO if reverse is NONE else ex.integer(reverse)
+    with ex.doubting():  # From Python 3.12 on, `reverse` may be None.
+        direction = ZERO if reverse is None else ex.integer(reverse)
     position = None
     if len(parts) == 1 and direction.op == "const":
         position = ranking.sorted_position(parts[0], ranks[0], is_reversed=direction is not ZERO)
@@ -155,7 +156,8 @@ def _zip(
     for row in rows[1:]:
         if strict:
             differ = not_(all_equal([row.term], [rows[0].term]))
-            ex.fail_if(and_(ex.truth(strict), differ), "zips sequences of different lengths")
+            with ex.lazily():  # Python notices only when it gets to the end of the shorter one.
+                ex.fail_if(and_(ex.truth(strict), differ), "zips sequences of different lengths")
         size = build.minimum(size, row.term)
     parts = streams.positions(size, lambda at: record(tuple, [row.element_at(at) for row in rows]))
     return iterator(ex, parts, first, *more)
@@ -229,11 +231,23 @@ def are_distinct(ex: Executor, iterable: Operand) -> Term:
     return not_(or_(*repeats))
 
 
+def _each_call(
+    ex: Executor, operand: Operand, operation: Callable[[Operand], Any]
+) -> list[tuple[StreamPart, Any]]:
+    """Like `each`, for `map` and `filter`, which end quietly at a StopIteration in a call."""
+
+    def call(item: Operand) -> Any:
+        with ex.doubting():
+            return operation(item)
+
+    return each(ex, operand, call)
+
+
 def _map(ex: Executor, function: Operand, first: Operand, /, *more: Operand) -> ItemStream:
     def apply(item: Operand) -> Operand:
         return ex.call(function, *item.as_value().items()) if more else ex.call(function, item)
 
-    results = each(ex, _zip(ex, first, *more) if more else first, apply)
+    results = _each_call(ex, _zip(ex, first, *more) if more else first, apply)
     return iterator(ex, [part._replace(item=item) for part, item in results], first, *more)
 
 
@@ -241,7 +255,7 @@ def _filter(ex: Executor, function: Operand, iterable: Operand, /) -> ItemStream
     def keeps(item: Operand) -> Term:
         return ex.truth(item if function.shape == shapes.NOTHING else ex.call(function, item))
 
-    tests = each(ex, iterable, keeps)
+    tests = _each_call(ex, iterable, keeps)
     return iterator(
         ex, [x for part, test in tests for x in streams.guarded(test, [part])], iterable
     )
@@ -303,7 +317,7 @@ def _counter(ex: Executor, iterable: Operand = _EMPTY, /) -> Operand:
     def of(case: Operand) -> Value:
         if isinstance(case.shape, shapes.DictOf):
             raise cannot("make a Counter from", case, hint="Use .copy(), or a dict.")
-        parts = ex.iterate(case)
+        parts = [] if case.shape == shapes.NOTHING else ex.iterate(case)
         key = values.unknown(shapes.join(*(part.item.as_value().shape for part in parts)))
         shapes.expect_dict_key(key.shape)
         same = [all_equal(key.leaves, part.item.as_value().convert(key.shape)) for part in parts]

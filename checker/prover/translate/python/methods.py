@@ -77,6 +77,11 @@ def _pop_member(ex: Executor, own: Value, /) -> Mutation:
     return operators.difference(ex, own, singleton(member)), member
 
 
+def _insert_before(ex: Executor, own: Value, index: Operand, item: Operand, /) -> Mutation:
+    at = values.number(ex.integer(index))  # Unlike the end of a slice, it cannot be None.
+    return splice(ex, own, at, at, [StreamPart((), TRUE, item)]), NONE
+
+
 def _insert(ex: Executor, own: Value, index: Term, item: Operand) -> Mutation:
     at = fresh(INT)
     old = own.element_at(at if index is own.term else sub(at, ONE))
@@ -206,10 +211,7 @@ _WRITERS: dict[Any, dict[str, Callable[..., Mutation]]] = {
     list: _ROW_WRITERS
     | {
         "pop": _pop,
-        "insert": lambda ex, own, at, item, /: (
-            splice(ex, own, at, at, [StreamPart((), TRUE, item)]),
-            NONE,
-        ),
+        "insert": _insert_before,
     },
     deque: _ROW_WRITERS
     | {

@@ -96,7 +96,17 @@ _ON_NUMBERS: dict[type, Callable[..., Term]] = {
 
 
 def binary(ex: Executor, operator: ast.operator, a: Operand, b: Operand) -> Operand:
+    if _takes_none(type(operator), a, b):
+        raise cannot(f"apply {_SIGNS[type(operator)]} to", a, b)
     return ex.spread(partial(_binary, ex, type(operator)), ex.present(a), ex.present(b))
+
+
+def _takes_none(kind: type, a: Operand, b: Operand) -> bool:
+    """Whether it may be `"%s" % x` or `int | x`, which raise nothing if x is None."""
+    these, those = (x.cases() if isinstance(x, Value) else [] for x in (a, b))
+    if kind is ast.Mod:
+        return any(case.shape in (shapes.STRING, PROSE.shape) for _, case in these)
+    return kind is ast.BitOr and any(isinstance(case.known, type) for _, case in (*these, *those))
 
 
 def _binary(ex: Executor, kind: type, a: Operand, b: Operand) -> Operand:
@@ -163,7 +173,8 @@ def _arithmetic(ex: Executor, kind: type, a: Term, b: Term) -> Term:
     if kind is ast.Pow and b.op == "const" and 0 <= b.data <= 4 and a is not const(2):
         return build.mul(a, _arithmetic(ex, kind, a, build.sub(b, ONE))) if b.data else ONE
     if kind in (ast.LShift, ast.RShift) or (kind is ast.Pow and a is const(2)):
-        ex.fail_if(build.lt(b, ZERO), "has a negative exponent or shift")
+        is_shift = kind is not ast.Pow  # A negative exponent gives a float, and raises nothing.
+        ex.fail_if(build.lt(b, ZERO), "has a negative exponent or shift", is_real=is_shift)
         power = build.pow2(b)
         return {ast.LShift: build.mul(a, power), ast.RShift: build.div(a, power)}.get(kind, power)
     if kind is ast.Div:
