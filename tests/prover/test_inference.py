@@ -19,7 +19,7 @@ from checker.prover.inference.equations import dependencies
 from checker.specs import LIBRARY
 from tests.benchmarks.proofs import INFERRED
 from tests.prover.test_verdicts import GIVEN, attempt, verdicts
-from tests.support import cli
+from tests.support import cli, write_spec
 
 PROVABLE = Path(__file__).parents[1] / "benchmarks" / "provable"
 ZERO = "all(p.x == 0 for p in self.peers)"
@@ -64,6 +64,34 @@ def test_inference_builds_on_written_lemmas_and_keeps_them(tmp_path):
     proof = attempt(tmp_path, ZERO, lemmas=mine, settings={"write_lemmas": saved}, **parts)
     assert proof and sorted(each.kind for each in proof.lemmas) == ["inferred", "lemma"]
     assert mine in saved.read_text() and prove(tmp_path / "demo.py", infer=False)
+
+
+def test_written_lemmas_load_whatever_the_names_are(tmp_path):
+    top = "from enum import Enum\nMode = Enum('a mode', ['a-b', 'class', 'c'])\nA, B, C = Mode"
+    step = "if self.mode is B:\n    self.x = 1\nself.mode = C"
+    spec = f"@invariant\ndef claim(self):\n    return {ZERO}"
+    path = write_spec(tmp_path, top=top, node="mode: Mode = A", step=step, spec=spec)
+    path = path.rename(tmp_path / "my-demo.py")
+    assert prove(path, write_lemmas=tmp_path / "my-demo_lemmas.py")
+    assert prove(path, infer=False)
+
+
+def test_written_lemmas_leave_the_meaning_of_the_users_code(tmp_path):
+    saved = tmp_path / "demo_lemmas.py"
+    saved.write_bytes(
+        b"# coding: latin-1\nfrom checker import lemma\nfrom demo import Peer; E = (\n'\xe9')\n"
+        b"def peer_y(p): return E == '\\xe9'\n@lemma\ndef mine(p: Peer): return peer_y(p)\n"
+    )
+    assert attempt(tmp_path, ZERO, settings={"write_lemmas": saved}, **COPIES)
+    again = prove(tmp_path / "demo.py", infer=False)
+    assert again and verdicts(again)["mine"] == "holds"
+
+
+def test_lemmas_that_would_not_load_are_not_written(tmp_path):
+    saved = tmp_path / "demo_lemmas.py"
+    with pytest.raises(SpecError, match="use the name Demo, which means something else"):
+        attempt(tmp_path, ZERO, lemmas="Demo = 1\n", settings={"write_lemmas": saved}, **COPIES)
+    assert saved.read_text().endswith("Demo = 1\n")
 
 
 def test_writing_lemmas_overwrites_no_other_code(tmp_path):

@@ -53,7 +53,7 @@ class Atoms:
 
     def __init__(self, expressions: Expressions) -> None:
         self._expressions, self._is_rich = expressions, expressions.is_rich
-        self._name_of = expressions.names.of
+        self._name_of, self._member = expressions.names.of, expressions.names.member
 
     def of(self, binders: Sequence[Binder]) -> list[Atom]:
         """The atoms over these binders, and over the expressions that need none."""
@@ -84,7 +84,7 @@ class Atoms:
             else:
                 yield fact(each.text, each)
         elif type.form is shapes.Atom and issubclass(cls := type.family.cls, Enum):
-            yield from (_relation(each, "is", f"{self._name_of(cls)}.{x.name}") for x in cls)
+            yield from (_relation(each, "is", self._member(x)) for x in cls)
         elif type.family in (NUMBER, STRING):
             assert type.sort
             constants = sorted(type.sort.root.constants, key=repr)

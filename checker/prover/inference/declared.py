@@ -60,9 +60,7 @@ def _facts(text: str, hint: Any, shape: ValueShape, names: Names) -> list[str]:
     may_be_none = len(members) < len(union_members(hint))
     if members and all(typing.get_origin(each) is typing.Literal for each in members):
         values = [x for each in members for x in typing.get_args(each)] + [None] * may_be_none
-        listed = (
-            f"{names.of(type(x))}.{x.name}" if isinstance(x, Enum) else literal(x) for x in values
-        )
+        listed = (names.member(x) if isinstance(x, Enum) else literal(x) for x in values)
         return [f"{text} in ({', '.join(listed)},)"]
     options = [each for each in shapes.options(shape) if each != NOTHING]
     is_plain = len(members) == len(options) == 1

@@ -77,7 +77,7 @@ def _counts(expressions: Expressions, among: Iterable[Expression]) -> Iterator[s
         elif is_collection(type):
             yield f"len({text})"
         elif type.form is shapes.Atom and issubclass(cls := type.family.cls, Enum):
-            yield from (f"({text} is {expressions.names.of(cls)}.{x.name})" for x in list(cls)[1:])
+            yield from (f"({text} is {expressions.names.member(x)})" for x in list(cls)[1:])
 
 
 def _messages(expressions: Expressions, id: Expression | None) -> Iterator[str]:

@@ -8,7 +8,9 @@ import ast
 import builtins
 import keyword
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
+from enum import Enum
 from types import FunctionType
 from typing import Any
 
@@ -38,9 +40,24 @@ class Names:
         self.classes[name] = cls
         return name
 
+    def member(self, member: Enum) -> str:
+        """The source of an enum's member, whose name may be any text."""
+        cls = type(member)
+        if is_name(member.name):
+            return f"{self.of(cls)}.{member.name}"
+        return f"list({self.of(cls)})[{list(cls).index(member)}]"
+
+
+def is_name(text: str) -> bool:
+    """Whether the text can be written as a name in Python, and is read back as itself."""
+    is_normal = unicodedata.is_normalized("NFKC", text)
+    return text.isidentifier() and not keyword.iskeyword(text) and is_normal
+
 
 def unused(name: str, taken: Collection[str]) -> str:
     """This name, with a number after it if it is taken or means something else in a lemma."""
+    if not name.isidentifier():  # as that of a class from `Enum("a-b", ...)`
+        name = "_" + re.sub(r"\W", "_", name, flags=re.ASCII)
     found, number = name, 1
     reserved = ("spec", "lemma", "goal", "each", *keyword.kwlist, *vars(builtins))
     while found in taken or found in reserved:

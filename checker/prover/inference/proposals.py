@@ -66,6 +66,8 @@ class Proposer:
         system = symbolic.vocabulary.system
         self._taken = {*conjectures, *dir(system.spec), *system.settings}
         self._taken.update(each.name for role in system.roles for each in role.methods)
+        # A saved lemma shares a file with the user's, so it must not hide a name that they use.
+        self._taken.update(x for each in induction.subject.lemmas.modules for x in vars(each))
         given = []
         for name, each in conjectures.items():
             if name in goals or (each.is_lemma and name in formulas):

@@ -1,12 +1,11 @@
 """Writes generated lemmas as Python, and loads that text as a user's lemmas are loaded."""
 
 import ast
+import builtins
 import hashlib
 import linecache
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -36,26 +35,11 @@ class LemmaSource(NamedTuple):
         exec(compile(self.body, file, "exec", dont_inherit=True), vars(module))
         return module
 
-    def imports(self) -> list[str]:
-        """The lines that bind the names which the text uses, in a lemma file."""
+    def globals(self) -> dict[str, Any]:
+        """The classes, functions and builtins that the text uses, by their names in it."""
         used = {each.id for each in ast.walk(parse(self.body)) if isinstance(each, ast.Name)}
-        modules = {"checker": sorted(used & {"goal", "lemma"})}
-        nested = []
-        for name, cls in sorted(self.classes.items()):
-            if name in used:
-                outer, _, inner = cls.__qualname__.partition(".")
-                alias = outer if inner or outer == name else f"{outer} as {name}"
-                modules.setdefault(_importable(cls), []).append(alias)
-                nested += [f"{name} = {cls.__qualname__}"] * bool(inner)
-        lines = (f"from {x} import {', '.join(dict.fromkeys(y))}" for x, y in modules.items() if y)
-        return [*lines, *nested]
-
-
-def _importable(cls: type) -> str:
-    """The name by which a lemma file imports the module of a class."""
-    module = sys.modules.get(cls.__module__)
-    file = getattr(module, "__file__", None)
-    return Path(file).stem if file and not getattr(module, "__package__", "") else cls.__module__
+        scope = {**vars(builtins), **self.classes, "goal": goal, "lemma": lemma}
+        return {name: scope[name] for name in sorted(used & scope.keys())}
 
 
 def lemma_text(name: str, spec: str, uses: Sequence[str] | None, value: Iterable[str]) -> str:
