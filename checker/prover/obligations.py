@@ -62,7 +62,11 @@ def conditions(
         for step in symbolic.start, *symbolic.steps:
             yield VerificationCondition(NO_EXCEPTION, step, raises(step), step is symbolic.start)
     elif conjecture.advice.is_consequence:
-        yield VerificationCondition(conjecture.name, None, not_(formula))
+        # A step that is not translated may store a value of any type. The induction of a named
+        # lemma rules such steps out, and with no lemma this condition has to.
+        steps = () if conjecture.advice.names else (symbolic.start, *symbolic.steps)
+        unknown = (breaking(step, may_raise)[1] for step in steps)
+        yield VerificationCondition(conjecture.name, None, or_(not_(formula), *unknown))
     else:
         yield from by_induction(symbolic, conjecture, formula, may_raise)
 
@@ -79,6 +83,8 @@ def by_induction(
         after = replace(formula, {**earlier, **step.after})
         changed = and_(*(part for part in conjuncts(after) if part not in already))
         happens, is_unknown = breaking(step, may_raise)
+        if not conjecture.is_invariant:  # It has no base case, yet it assumes the start's types.
+            is_unknown = or_(is_unknown, breaking(symbolic.start, may_raise)[1])
         fails = and_(step.enabled, assuming(step.enabled, and_(happens, not_(changed))))
         yield VerificationCondition(conjecture.name, step, or_(is_unknown, fails), is_initial)
 

@@ -182,6 +182,25 @@ def test_a_step_that_only_seems_to_raise_is_not_passed_over(tmp_path, value):
     assert not attempt(tmp_path, claim, node=node, step=step, lemmas=lemmas, settings=settings)
 
 
+@pytest.mark.parametrize("name", ["claim", "whole"])
+def test_a_start_that_is_not_translated_blocks_what_has_no_base_case(tmp_path, name):
+    node = """
+    @initial
+    def start(self):
+        self.x = 2 ** (40 - self.id.index)
+
+    @step_property
+    def whole(self, before):
+        return not 0 < self.x < 1
+    """
+    claim, advice = (
+        "all(not 0 < p.x < 1 for p in self.peers)",
+        'goal(Demo, "claim", follows_from=[])',
+    )
+    settings = {**GIVEN, "properties": name, "attempts": 1, "solver_timeout": 0.1}
+    assert not attempt(tmp_path, claim, node=node, step="pass", lemmas=advice, settings=settings)
+
+
 @pytest.mark.parametrize(
     ("fault", "parts"),
     [
