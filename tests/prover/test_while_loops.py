@@ -167,6 +167,6 @@ def test_a_loop_that_only_a_large_system_runs_is_not_overlooked(tmp_path):
     step = "while self.waiting and self.id.index == 500:\n    self.waiting.pop()"
     symbolic = (mirror := Mirror(write_spec(tmp_path, node=QUEUES, step=step))).symbolic
     (lost,) = (each for each in mirror.conjectures if each.name == "nothing_is_lost")
-    *_, vc = obligations.conditions(symbolic, lost, mirror.formulas[lost.name])
+    *_, vc = obligations.conditions(symbolic, lost, mirror.formulas[lost.name], may_raise=False)
     script = obligations.script(symbolic, obligations.premises(symbolic, vc, {}))
     assert vc.step_name == "peer.go" and Query(script.text, 0).check(0.3) != "unsat"
