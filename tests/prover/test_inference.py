@@ -76,6 +76,15 @@ def test_written_lemmas_load_whatever_the_names_are(tmp_path):
     assert prove(path, infer=False)
 
 
+def test_a_variable_does_not_hide_a_class_in_lower_case(tmp_path):
+    node = "@on\ndef hear(self, msg: note):\n    self.x = msg.n"
+    parts = {"top": "class note(Message):\n    n: int", "spec": "turns: Budget = budget(1)"}
+    step = "self.spec.turns.spend()\nself.send(self.id, note(0))"
+    saved = {"write_lemmas": tmp_path / "demo_lemmas.py"}
+    assert attempt(tmp_path, ZERO, node=node, step=step, settings=saved, **parts)
+    assert prove(tmp_path / "demo.py", infer=False)
+
+
 def test_written_lemmas_leave_the_meaning_of_the_users_code(tmp_path):
     saved = tmp_path / "demo_lemmas.py"
     saved.write_bytes(

@@ -36,7 +36,9 @@ class Names:
     def of(self, cls: type) -> str:
         """The name of a class. A namesake of an earlier class gets a number."""
         known = next((name for name, each in self.classes.items() if each is cls), None)
-        name = known or unused(cls.__name__, self.classes)
+        # Variables are in snake case, and one of the same name would hide the class.
+        own = cls.__name__
+        name = known or unused(f"{own}_Class" if own == snake_case(own) else own, self.classes)
         self.classes[name] = cls
         return name
 
