@@ -78,9 +78,8 @@ class ProofAttempt:
         return [each for obligations in tracked.values() for each in obligations]
 
     def is_proved(self, name: str) -> bool:
-        return self._is_confirmed and bool(
-            self.induction and name in self.induction.houdini.candidates
-        )
+        houdini = self.induction.houdini if self.induction and self._is_confirmed else None
+        return bool(houdini and houdini.is_settled and name in houdini.candidates)
 
     def run(self) -> None:
         next(initial_states(Steps(AuditedRunner(self.system))))  # raises if there is none
@@ -98,9 +97,14 @@ class ProofAttempt:
         is_lacking = self.options.infer and given.first_failure(goals, is_patient=has_lemmas)
         if is_lacking and not self._find_violation(goals, is_brief=True):
             self._infer(symbolic, given, goals)
+        whole = self.induction
+        if whole.goals != self.goals:
+            self._confirm(symbolic, whole)  # so that the part counts, if the time runs out below
+            whole = self._induction(whole.subject, self.goals)
         # After inference, a goal that fails has had its tries already.
-        self.induction.finish(cache(lambda: bool(self.inference) or self._find_violation(goals)))
-        self._confirm(symbolic, self.induction)
+        whole.finish(cache(lambda: bool(self.inference) or self._find_violation(goals)))
+        self.induction, self._is_confirmed = whole, False
+        self._confirm(symbolic, whole)
         try:
             self._search_for_runs(given, goals)
         except Stopped:
@@ -165,9 +169,6 @@ class ProofAttempt:
             self._judge(proposer, proposer.partial(), given, is_last=True)
             if not proposer.unproved:
                 ending = Ending.PROVED
-        assert self.induction
-        if self.induction.goals != self.goals:
-            self.induction = self._induction(self.induction.subject, self.goals)
         if self.violation is None:
             source, stuck = self.source.body, proposer.counterexample()
             self.inference = Inference(ending, source, stuck, phase.elapsed)

@@ -274,6 +274,14 @@ def test_a_loop_that_sends_twice_to_one_node_loses_the_order(tmp_path):
     assert proof and "taken as unordered" in proof.coverage.network
 
 
+def test_a_lone_none_is_not_compared_and_so_does_not_raise(tmp_path):
+    node = "y: int | None = 0\nseen: set[int | None] = {None}"
+    step = "self.require(self.id.index > 40)\nself.seen.add(1 if self.x else None)\n"
+    step += "self.y = max(self.seen)"
+    claim, settings = "all(p.y is not None for p in self.peers)", {**GIVEN, "properties": "claim"}
+    assert not attempt(tmp_path, claim, node=node, step=step, settings=settings)
+
+
 def test_a_counterexample_to_induction_is_small_and_in_the_specs_names(tmp_path):
     parts = {"node": "y: int = 0", "step": "self.x = self.y"}
     proof = attempt(tmp_path, "all(p.x == 0 for p in self.peers)", settings=GIVEN, **parts)

@@ -45,7 +45,9 @@ def scores(ex: Executor, parts: list[StreamPart], key: SortKey | None) -> list[l
     found = []
     for part in parts:
         with ex.within(part), ex.lazily():
-            found.append(ex.present(key(part.item) if key else part.item).as_value())
+            score = key(part.item) if key else part.item
+            with ex.doubting():  # A None that is the only item is never compared.
+                found.append(ex.present(score).as_value())
     shape = shapes.join(*(each.shape for each in found))
     return [rank(ex, each.widen(shape)) for each in found]
 

@@ -58,7 +58,8 @@ def formatted(ex: Executor, operand: Operand, style: str) -> Operand:
             raise cannot(f"apply the format {style} to", case, hint="Leave it out.") from None
         return PROSE
 
-    return ex.spread(check, ex.present(operand))
+    with ex.doubting():  # None takes the empty format.
+        return ex.spread(check, ex.present(operand))
 
 
 def concatenate(pieces: Sequence[Operand]) -> Value:
