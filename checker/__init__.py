@@ -1,6 +1,11 @@
 """Write a distributed protocol as typed Python state machines, and check every run of it."""
 
 from checker.api import check, draft_map, prove, simulate, state_graph, verify
+from checker.derived.linearizability import History, linearizable
+from checker.derived.processes import process
+from checker.derived.refinement import refines
+from checker.derived.timers import timer
+from checker.derived.waits import ask, ask_quorum, pause, receive, until
 from checker.explorer.result import Result
 from checker.language.bugs import bug
 from checker.language.declare import (
@@ -13,8 +18,10 @@ from checker.language.declare import (
     eventually_always,
     external,
     fair,
+    for_each,
     ghost,
     initial,
+    initial_condition,
     invariant,
     joint,
     leads_to,
@@ -56,6 +63,7 @@ __all__ = [
     "Counterexample",
     "Envelope",
     "HappenedBefore",
+    "History",
     "Id",
     "Interrupted",
     "Line",
@@ -77,6 +85,8 @@ __all__ = [
     "Verdict",
     "Verification",
     "action",
+    "ask",
+    "ask_quorum",
     "because",
     "budget",
     "bug",
@@ -89,13 +99,16 @@ __all__ = [
     "eventually_always",
     "external",
     "fair",
+    "for_each",
     "ghost",
     "goal",
     "initial",
+    "initial_condition",
     "invariant",
     "joint",
     "leads_to",
     "lemma",
+    "linearizable",
     "measure",
     "milestone",
     "nobody_waits_in_a_cycle",
@@ -103,14 +116,19 @@ __all__ = [
     "on_recover",
     "on_send",
     "param",
+    "pause",
+    "process",
     "proper_end",
     "prove",
+    "receive",
+    "refines",
     "role",
     "shared",
     "simulate",
     "state_graph",
     "step_property",
     "strongly_fair",
+    "timer",
     "to_csv",
     "to_dot",
     "to_html",
@@ -120,6 +138,7 @@ __all__ = [
     "to_shiviz",
     "to_svg",
     "to_text",
+    "until",
     "verify",
     "volatile",
     "witness",

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from checker.language.bugs import is_bug
 from checker.language.call_graph import CallGraph
+from checker.language.declare import MethodKind
 from checker.language.errors import (
     Location,
     SpecError,
@@ -22,6 +23,7 @@ from checker.language.errors import (
     suggest_or_list,
 )
 from checker.language.lemmas import Lemmas
+from checker.language.methods import read_methods, refined_spec
 from checker.language.schema import own_classes
 from checker.language.spec import Spec
 from checker.language.unused import refuse_unused_in
@@ -219,6 +221,10 @@ def _pick(module: ModuleType, name: str, where: Location) -> type[Spec]:
         return specs[name]
     sound = [spec for spec in dict.fromkeys(specs.values()) if not is_bug(spec)]
     candidates = [spec for spec in sound if spec.__module__ == module.__name__] or sound
+    if len(candidates) > 1:
+        methods = (each for spec in candidates for each in read_methods(spec))
+        abstract = {refined_spec(each) for each in methods if each.kind is MethodKind.REFINES}
+        candidates = [spec for spec in candidates if spec not in abstract] or candidates
     if not candidates:
         raise SpecError("It has no spec. Define a subclass of checker.Spec.", where)
     if len(candidates) > 1:

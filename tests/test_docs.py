@@ -105,7 +105,9 @@ def test_specs_pass_strict_typing_and_a_misspelt_field_does_not(tmp_path):
         for language, mode, name, text in BLOCK.findall(page.read_text()):
             if (language, mode) == ("python", "title"):
                 (tmp_path / name).write_text(text)
-    (tmp_path / "typo.py").write_text(EXAMPLES[1].read_text().replace("self.now +=", "self.nwo +="))
+    (tmp_path / "typo.py").write_text(
+        (ROOT / "docs/examples/lease_lock.py").read_text().replace("self.now +=", "self.nwo +=")
+    )
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent"]
     files = [*EXAMPLES, *tmp_path.glob("*.py")]
     output = subprocess.run([*command, *files], cwd=ROOT, capture_output=True, text=True).stdout

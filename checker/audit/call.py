@@ -18,6 +18,7 @@ from checker.audit.order.observation import (
 from checker.audit.order.sequences import UnorderedList, leave
 from checker.audit.purity.aliases import ELSEWHERE, objects_in
 from checker.audit.purity.caches import expect_unchanged
+from checker.audit.runtime.rules import use
 from checker.language.errors import Location, SpecError
 from checker.language.ids import Id
 from checker.language.spec import Envelope, Message, Node
@@ -70,6 +71,10 @@ class AuditedCall(Call):
 
     def cached(self, owner: Any, function: Any, *arguments: Any, **keywords: Any) -> Any:
         return expect_unchanged(function, function(owner, *arguments, **keywords))
+
+    def argument(self, domain: Any) -> Any:
+        subject = self.subject()
+        return use(subject.choose)(domain(subject) if callable(domain) else domain)
 
     def listed(self, items: T) -> T:
         """Hides the order of a list that has nodes of a symmetric role.

@@ -128,6 +128,8 @@ def _reads_the_same(recorded: Recording, erased: _Erased) -> bool:
 class _ErasedCall(Call):
     """A call on an erased view. Its cached methods are not compared with those of real states."""
 
+    has_ghosts = False
+
     def cached(self, owner: Any, function: Any, *arguments: Any, **keywords: Any) -> Any:
         return function(owner, *arguments, **keywords)
 

@@ -61,7 +61,8 @@ class ScalarMethods:
         """With symmetry it may not put anything in order, as that could be two ids."""
         known = self._known.get((method, has_symmetry))
         if known is None:
-            node = None if self._has_hidden_code else _definition(method.function)
+            is_unfit = self._has_hidden_code or method.origin or method.domains
+            node = None if is_unfit else _definition(method.function)
             known = bool(node) and _Syntax(self._system, method, node, has_symmetry).is_scalar()
             self._known[method, has_symmetry] = known
         return known

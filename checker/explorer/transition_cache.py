@@ -370,7 +370,8 @@ class TransitionCache:
     ) -> tuple[int, ...]:
         """The move for an effect and some other operations: a slot, its value, and the rest."""
         codes, numbers = self.codes, self.fair_actions
-        number = numbers.setdefault(fair_action_of(label, tree.node, tree.taken), len(numbers))
+        fair_action = fair_action_of(label, tree.node, tree.taken, effect)
+        number = numbers.setdefault(fair_action, len(numbers))
         sets = [
             (slot := codes.component_slot(component), codes.number(slot, local_state))
             for component, local_state in self._local_states_after(effect, state).items()

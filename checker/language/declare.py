@@ -5,10 +5,10 @@ These only record what was declared. `schema` and `methods` read them when a spe
 
 import inspect
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from checker.language.errors import SpecError, caller
 
@@ -17,6 +17,8 @@ StepFunction = TypeVar("StepFunction", bound=Callable[..., None])
 Predicate = TypeVar("Predicate", bound=Callable[..., bool])
 Quantity = TypeVar("Quantity", bound=Callable[..., float | None])
 Implication = TypeVar("Implication", bound=Callable[..., tuple[bool, bool]])
+# Restates some declarations of a `System` as plain fields, steps and properties; see `derived`.
+Expansion: TypeAlias = Callable[[Any], None]
 
 
 class FieldKind(Enum):
@@ -29,6 +31,7 @@ class FieldKind(Enum):
     PARAMETER = "param"
     ROLE = "role"
     BUDGET = "budget"
+    HISTORY = "linearizable"
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Declaration:
     max: float | None = None
     can_crash: bool = True
     limit: float | None = None
+    expansion: Expansion | None = None
+    is_urgent: bool = False  # of a timer
 
 
 def ghost(default: T) -> T:
@@ -51,11 +56,13 @@ def ghost(default: T) -> T:
 
 def volatile(default: T) -> T:
     """A node's field that a crash resets to this default."""
+    if isinstance(default, Declaration) and default.kind is FieldKind.PLAIN:  # a timer
+        return cast(T, replace(default, kind=FieldKind.VOLATILE))
     return cast(T, Declaration(FieldKind.VOLATILE, default))
 
 
 def shared(default: T) -> T:
-    """A spec's field that every step can read, and that joint steps can change."""
+    """A spec's field that every step can read and change."""
     return cast(T, Declaration(FieldKind.SHARED, default))
 
 
@@ -106,6 +113,9 @@ class MethodKind(Enum):
     JOINT = "joint"
     HANDLER = "on"
     INITIAL = "initial"
+    INITIAL_CONDITION = "initial_condition"
+    PROCESS = "process"
+    REFINES = "refines"
     RECOVER = "on_recover"
     INVARIANT = "invariant"
     STEP_PROPERTY = "step_property"
@@ -121,8 +131,6 @@ class MethodKind(Enum):
     MEASURE = "measure"
     MILESTONE = "milestone"
     END_OF_RUN = "end_of_run"
-
-    __hash__ = object.__hash__  # Enum's own is in Python, and every call looks its kind up
 
 
 SAFETY = (MethodKind.INVARIANT, MethodKind.STEP_PROPERTY)
@@ -152,7 +160,17 @@ def kind_of(member: object) -> MethodKind | None:
     return kind if isinstance(kind, MethodKind) else None
 
 
-def _mark(function: T, kind: MethodKind) -> T:
+def expansion_of(member: object) -> Expansion | None:
+    """The expansion that a decorator gave this very function, if any did."""
+    return getattr(member, "_checker_expansion", None)
+
+
+def domains_of(member: object) -> tuple[Any, ...] | None:
+    """What `for_each` gave this very function, if it has that decorator."""
+    return getattr(member, "_checker_domains", None)
+
+
+def mark(function: T, kind: MethodKind, expansion: Expansion | None = None) -> T:
     """Records a method's kind, and refuses a decorator that would have no effect."""
     if not inspect.isfunction(function):
         raise SpecError(f"@{kind.value} goes directly on a method, without arguments.", caller())
@@ -164,6 +182,8 @@ def _mark(function: T, kind: MethodKind) -> T:
     if other := kind_of(function):
         raise SpecError(f"{name} cannot be both @{kind.value} and @{other.value}.", caller())
     vars(function)["_checker_mark"] = kind
+    if expansion:
+        vars(function)["_checker_expansion"] = expansion
     if "__qualname__" in scope:  # so that `methods` can tell if a later definition hides it
         scope[MARKED] = (*scope.get(MARKED, ()), function)
     return function
@@ -171,37 +191,68 @@ def _mark(function: T, kind: MethodKind) -> T:
 
 def action(step: StepFunction) -> StepFunction:
     """A step that can happen at any time that its `require` calls allow, such as a timeout."""
-    return _mark(step, MethodKind.ACTION)
+    return mark(step, MethodKind.ACTION)
 
 
 def external(step: StepFunction) -> StepFunction:
     """An action that nobody can count on, such as a request: never fair, nor an end to deadlock."""
-    return _mark(step, MethodKind.EXTERNAL)
+    return mark(step, MethodKind.EXTERNAL)
 
 
 def joint(step: StepFunction) -> StepFunction:
     """An action that may read and change other nodes and shared state, all at once."""
-    return _mark(step, MethodKind.JOINT)
+    return mark(step, MethodKind.JOINT)
 
 
 def on(step: StepFunction) -> StepFunction:
     """A step that takes a message. The annotation of its first parameter says which."""
-    return _mark(step, MethodKind.HANDLER)
+    return mark(step, MethodKind.HANDLER)
 
 
 def initial(step: StepFunction) -> StepFunction:
     """Runs once, before the first step, to set fields. `choose` makes several initial states."""
-    return _mark(step, MethodKind.INITIAL)
+    return mark(step, MethodKind.INITIAL)
+
+
+def initial_condition(predicate: Predicate) -> Predicate:
+    """Keeps only the initial states in which it is true. It is tested after all @initial steps."""
+    return mark(predicate, MethodKind.INITIAL_CONDITION)
+
+
+def for_each(
+    *domains: Iterable[Any] | Callable[[Any], Iterable[Any]],
+) -> Callable[[StepFunction], StepFunction]:
+    """Gives an action parameters: for each one, its values or a function of `self` that gives them.
+
+    If the action is fair, it is fair for each combination of values.
+    """
+    if not domains or not all(isinstance(x, Iterable) or _is_rule(x) for x in domains):
+        example = "@for_each(range(2)) or @for_each(lambda self: self.others)"
+        raise SpecError(f"Give for_each the values of each parameter: {example}.", caller())
+    kept = tuple(tuple(x) if isinstance(x, Iterator | type) else x for x in domains)  # type: ignore[arg-type]
+
+    def attach(step: StepFunction) -> StepFunction:
+        if not inspect.isfunction(step) or domains_of(step):
+            raise SpecError("@for_each goes on an action, once.", caller())
+        vars(step)["_checker_domains"] = kept
+        return step
+
+    return attach
+
+
+def _is_rule(domain: object) -> bool:
+    """Whether this is a function of `self` alone, and no method that `for_each` was put on."""
+    return inspect.isfunction(domain) and domain.__code__.co_argcount == 1
 
 
 def on_recover(step: StepFunction) -> StepFunction:
     """Runs as part of a node's recovery from a crash."""
-    return _mark(step, MethodKind.RECOVER)
+    return mark(step, MethodKind.RECOVER)
 
 
 def on_send(hook: StepFunction) -> StepFunction:
     """Runs for each message that the node sends, to keep ghost history. Takes `msg` and `to`."""
-    return _mark(hook, MethodKind.SEND)
+    return mark(hook, MethodKind.SEND)
 
 
 def _set_fairness(step: T, fairness: Fairness, name: str) -> T:
@@ -223,22 +274,22 @@ def strongly_fair(step: StepFunction) -> StepFunction:
 
 def invariant(predicate: Predicate) -> Predicate:
     """Must be true in every reachable state."""
-    return _mark(predicate, MethodKind.INVARIANT)
+    return mark(predicate, MethodKind.INVARIANT)
 
 
 def step_property(predicate: Predicate) -> Predicate:
     """Must be true across every step. Takes `before`; `self` is the state after."""
-    return _mark(predicate, MethodKind.STEP_PROPERTY)
+    return mark(predicate, MethodKind.STEP_PROPERTY)
 
 
 def witness(predicate: Predicate) -> Predicate:
     """Must be true in some reachable state, which shows that a pass is not vacuous."""
-    return _mark(predicate, MethodKind.WITNESS)
+    return mark(predicate, MethodKind.WITNESS)
 
 
 def constraint(predicate: Predicate) -> Predicate:
     """Bounds the model: a state where this is false is checked, but no step leaves it."""
-    return _mark(predicate, MethodKind.CONSTRAINT)
+    return mark(predicate, MethodKind.CONSTRAINT)
 
 
 def proper_end(predicate: Predicate) -> Predicate:
@@ -246,39 +297,39 @@ def proper_end(predicate: Predicate) -> Predicate:
 
     Declaring one checks the property `no_deadlock`.
     """
-    return _mark(predicate, MethodKind.PROPER_END)
+    return mark(predicate, MethodKind.PROPER_END)
 
 
 def critical_section(predicate: Predicate) -> Predicate:
     """True while a node holds the lock. `verify` then judges exclusion by happened-before."""
-    return _mark(predicate, MethodKind.CRITICAL)
+    return mark(predicate, MethodKind.CRITICAL)
 
 
 def eventually(predicate: Predicate) -> Predicate:
     """Must become true at some point of every fair run."""
-    return _mark(predicate, MethodKind.EVENTUALLY)
+    return mark(predicate, MethodKind.EVENTUALLY)
 
 
 def eventually_always(predicate: Predicate) -> Predicate:
     """Must become true and stay true in every fair run."""
-    return _mark(predicate, MethodKind.EVENTUALLY_ALWAYS)
+    return mark(predicate, MethodKind.EVENTUALLY_ALWAYS)
 
 
 def leads_to(implication: Implication) -> Implication:
     """Returns (trigger, goal). In every fair run the goal comes with or after each trigger."""
-    return _mark(implication, MethodKind.LEADS_TO)
+    return mark(implication, MethodKind.LEADS_TO)
 
 
 def measure(quantity: Quantity) -> Quantity:
     """A number that `simulate` takes at the end of each run, or None. May take `run: RunStats`."""
-    return _mark(quantity, MethodKind.MEASURE)
+    return mark(quantity, MethodKind.MEASURE)
 
 
 def milestone(quantity: Quantity) -> Quantity:
     """A measure that is taken in the first state of a run where it is not None."""
-    return _mark(quantity, MethodKind.MILESTONE)
+    return mark(quantity, MethodKind.MILESTONE)
 
 
 def end_of_run(predicate: Predicate) -> Predicate:
     """A simulated run stops once this is true. For protocols that never fall silent."""
-    return _mark(predicate, MethodKind.END_OF_RUN)
+    return mark(predicate, MethodKind.END_OF_RUN)

@@ -2,26 +2,42 @@
 
 import inspect
 import typing
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 from typing_extensions import is_protocol
 
 from checker.language.call_graph import closure
-from checker.language.declare import MARKED, MEASURES, Fairness, MethodKind, fairness_of, kind_of
+from checker.language.declare import (
+    MARKED,
+    MEASURES,
+    Fairness,
+    MethodKind,
+    domains_of,
+    expansion_of,
+    fairness_of,
+    kind_of,
+)
 from checker.language.errors import SpecError, class_location, function_location
 from checker.language.hints import parameter_type, union_members
 from checker.language.schema import FAIR_KINDS, STEP_KINDS, Method, own_classes
 from checker.language.source import CODE_LOCK, LAZY_FLAGS, codes
 from checker.language.spec import Message, Spec
 
+T = TypeVar("T")
 _NODE_ONLY = {MethodKind.HANDLER, MethodKind.RECOVER, MethodKind.SEND, MethodKind.CRITICAL}
-_SPEC_ONLY = {*MEASURES, MethodKind.END_OF_RUN}
+_NODE_ONLY |= {MethodKind.PROCESS}
+_OF_A_RUN = {*MEASURES, MethodKind.END_OF_RUN}
+_SPEC_ONLY = {*_OF_A_RUN, MethodKind.INITIAL_CONDITION, MethodKind.REFINES}
+_ACTIONS = (MethodKind.ACTION, MethodKind.JOINT, MethodKind.EXTERNAL)
+_FAIR, _STEPS = (*FAIR_KINDS, MethodKind.PROCESS), (*STEP_KINDS, MethodKind.PROCESS)
 _PARAMETERS = {
     MethodKind.HANDLER: ("self, msg", "self, msg, sender"),
     MethodKind.SEND: ("self, msg, to",),
     MethodKind.STEP_PROPERTY: ("self, before",),
-    **dict.fromkeys(_SPEC_ONLY, ("self", "self, run")),
+    MethodKind.REFINES: ("self, abstract",),
+    **dict.fromkeys(_OF_A_RUN, ("self", "self, run")),
 }
 
 
@@ -53,8 +69,17 @@ def declared_kinds(cls: type) -> dict[str, MethodKind]:
     return {name: kind for name, kinds in found if (kind := next(filter(None, kinds), None))}
 
 
-def _declared_fairness(cls: type, name: str) -> Fairness | None:
-    return next(filter(None, map(fairness_of, layers(vars(cls)[name], name))), None)
+def _declared(cls: type, name: str, what: Callable[[object], T | None]) -> T | None:
+    """What a decorator in this very class says of a method."""
+    return next(filter(None, map(what, layers(vars(cls)[name], name))), None)
+
+
+def _inherited(owners: list[type], name: str, what: Callable[[object], T | None]) -> T | None:
+    """What a decorator says of a method. An override inherits it, unless it is declared again."""
+    for owner in owners:
+        if (found := _declared(owner, name, what)) or name in declared_kinds(owner):
+            return found
+    return None
 
 
 def read_methods(cls: type) -> list[Method]:
@@ -66,11 +91,13 @@ def read_methods(cls: type) -> list[Method]:
             _refuse_other_kind(base, name, kinds.get(name, kind), kind)
             kinds[name] = kind
         for name, member in vars(base).items():
-            if _declared_fairness(base, name) and kinds.get(name) not in FAIR_KINDS:
-                raise SpecError(
-                    f"{base.__name__}.{name} is marked fair, but is not @action, @joint or @on.",
-                    function_location(member),
-                )
+            if _declared(base, name, fairness_of) and kinds.get(name) not in _FAIR:
+                problem = "is marked fair, but is not @action, @joint, @on or @process."
+            elif _declared(base, name, domains_of) and kinds.get(name) not in _ACTIONS:
+                problem = "has @for_each, but is not @action, @joint or @external."
+            else:
+                continue
+            raise SpecError(f"{base.__name__}.{name} {problem}", function_location(member))
     return [_method(cls, name, kind) for name, kind in kinds.items()]
 
 
@@ -90,7 +117,7 @@ def _refuse_lost_decorators(cls: type) -> None:
 
 def _refuse_other_kind(cls: type, name: str, old: MethodKind, new: MethodKind) -> None:
     """Refuses a step that overrides a property, or the reverse, which can only be an accident."""
-    if (old in STEP_KINDS) != (new in STEP_KINDS):
+    if (old in _STEPS) != (new in _STEPS):
         raise SpecError(
             f"{cls.__name__}.{name} is marked @{new.value}, so the @{old.value} of that name in a "
             "base class would have no effect. Rename one.",
@@ -131,30 +158,43 @@ def _method(cls: type, name: str, kind: MethodKind) -> Method:
     fixed = [each for each in functions if not each.__code__.co_flags & inspect.CO_VARARGS]
     code = (fixed or functions)[0].__code__
     arity = code.co_argcount + code.co_kwonlyargcount
-    if functions[0].__code__.co_flags & LAZY_FLAGS:
-        problem = "cannot be async or yield: it runs in one go."
-    elif arity not in [len(form.split(",")) for form in forms]:
+    domains = _inherited(owners, name, domains_of) or ()
+    laziness = functions[0].__code__.co_flags & LAZY_FLAGS
+    if kind is MethodKind.PROCESS and laziness != inspect.CO_COROUTINE:
+        problem = "is a process, so it must be `async def`, with no `yield`."
+    elif laziness and kind is not MethodKind.PROCESS:
+        problem = "cannot be async or yield: it runs in one go. Code that waits is a @process."
+    elif domains and arity != 1 + len(domains):
+        problem = (
+            f"must take self, and then a parameter for each of the {len(domains)} in @for_each."
+        )
+    elif arity - len(domains) not in [len(form.split(",")) for form in forms]:
         problem = f"is marked @{kind.value}, so it takes ({') or ('.join(forms)})."
+        if kind in _ACTIONS:
+            problem += " For parameters, add @for_each(their values)."
     elif kind in _NODE_ONLY and issubclass(cls, Spec):
         problem = f"is marked @{kind.value}, which belongs in a Node."
     elif kind in _SPEC_ONLY and not issubclass(cls, Spec):
         problem = f"is marked @{kind.value}, which belongs in the Spec."
     else:
-        fairness = _fairness(owners, name, kind)
-        return Method(owner, name, kind, functions[0], arity, fairness, functions[-1])
+        usual = Fairness.WEAK if kind is MethodKind.HANDLER else Fairness.NONE
+        fairness = (_inherited(owners, name, fairness_of) if kind in _FAIR else None) or usual
+        more = functions[-1], domains, _inherited(owners, name, expansion_of)
+        return Method(owner, name, kind, functions[0], arity - len(domains), fairness, *more)
     raise SpecError(f"{title} {problem}", function_location(functions[-1]))
 
 
-def _fairness(owners: list[type], name: str, kind: MethodKind) -> Fairness:
-    """The fairness of a step. An override inherits it, unless it declares the step again."""
-    if kind not in FAIR_KINDS:
-        return Fairness.NONE
-    for owner in owners:
-        if fairness := _declared_fairness(owner, name):
-            return fairness
-        if name in declared_kinds(owner):
-            break
-    return Fairness.WEAK if kind is MethodKind.HANDLER else Fairness.NONE
+def refined_spec(method: Method) -> type[Spec]:
+    """The abstract spec in the annotation of a refinement mapping's parameter."""
+    function: Any = method.definition
+    has_parameter = function.__code__.co_argcount > 1
+    hint = parameter_type(function, 1, lambda: method.location) if has_parameter else None
+    if not (isinstance(hint, type) and issubclass(hint, Spec) and hint is not Spec):
+        raise SpecError(
+            f"{method.title} must say which spec it refines: annotate its parameter.",
+            method.location,
+        )
+    return hint
 
 
 def handled_messages(method: Method) -> tuple[type, ...]:

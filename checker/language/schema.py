@@ -1,18 +1,17 @@
 """Reads the fields of a node or spec class, and refuses mistakes."""
 
 import abc
-import dataclasses
 import difflib
 import typing
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
 import typing_extensions
 from typing_extensions import is_protocol
 
-from checker.language.declare import Declaration, Fairness, FieldKind, MethodKind
+from checker.language.declare import Declaration, Expansion, Fairness, FieldKind, MethodKind
 from checker.language.errors import (
     Location,
     SpecError,
@@ -52,6 +51,12 @@ class Method:
     arity: int
     fairness: Fairness
     definition: Callable[..., Any]  # `function` without the wrappers that decorators add
+    # For each parameter of an action, its values or a function of `self`. `arity` leaves them out.
+    domains: tuple[Any, ...] = ()
+    expansion: Expansion | None = None  # which replaces this method with plain ones
+    # Of a method that an expansion made: what the user declared, as in "the process Client.run".
+    origin: str | None = None
+    source: Location | None = None  # and where, if `definition` is not the user's
 
     def __hash__(self) -> int:
         return hash(self.name)  # it is a key in every evaluation, and hashing all fields is slow
@@ -62,7 +67,7 @@ class Method:
 
     @property
     def location(self) -> Location:
-        return function_location(self.definition)
+        return self.source or function_location(self.definition)
 
 
 def own_classes(cls: type) -> list[type]:
@@ -82,10 +87,11 @@ def read_fields(cls: type) -> dict[str, Declaration]:
             _refuse_misplaced_setting(base, name, value)
             if isinstance(value, Declaration):
                 _refuse_kind(base, name, value, _SPEC_FIELDS if is_spec else _NODE_FIELDS)
-                fields[name] = value
+                is_state = is_spec and value.kind is FieldKind.PLAIN  # a timer, and no parameter
+                fields[name] = replace(value, kind=FieldKind.SHARED) if is_state else value
             elif name in fields:
                 if value is not UNSET:
-                    fields[name] = dataclasses.replace(fields[name], default=value)
+                    fields[name] = replace(fields[name], default=value)
             elif is_spec and name not in annotations_of(base):
                 hint = "Annotate it to make a parameter, or write a constant in capitals."
                 raise SpecError(

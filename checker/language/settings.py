@@ -111,7 +111,7 @@ def read_settings(spec: type[Spec]) -> dict[str, Setting]:
     settings = {}
     for name, declared in read_fields(spec).items():
         is_derived = declared.kind is FieldKind.ROLE and callable(declared.default)
-        if is_derived or declared.kind in (FieldKind.SHARED, FieldKind.GHOST):
+        if is_derived or declared.kind in (FieldKind.SHARED, FieldKind.GHOST, FieldKind.HISTORY):
             continue
         try:
             setting = settings[name] = _setting(spec, name, declared)

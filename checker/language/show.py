@@ -14,6 +14,10 @@ from checker.language.values import UnsupportedValue, ids_in, order, snapshot
 LONGEST_INT = 2_000  # bits; Python refuses to print one that is much longer
 
 
+class SelfDescribing:
+    """The base of the checker's own values in a state, which reports show by their `str`."""
+
+
 def printable(text: str) -> str:
     """Escape whatever a terminal would act on."""
     if text.isprintable():
@@ -48,6 +52,8 @@ def show(value: Any) -> str:
             return repr(value)
         case Node():
             return f"the node {value.id}"
+        case SelfDescribing():
+            return printable(str(value))
         case type():
             return value.__name__
         case tuple():

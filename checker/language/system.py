@@ -11,14 +11,14 @@ import re
 import sys
 import typing
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from checker.language.bugs import Bug, find_bug, summary, variant_spec
 from checker.language.call_graph import CallGraph
-from checker.language.declare import LIVENESS, SAFETY, Declaration, FieldKind, MethodKind
+from checker.language.declare import LIVENESS, SAFETY, Declaration, Expansion, FieldKind, MethodKind
 from checker.language.errors import SpecError, class_location, suggest_or_list
 from checker.language.ids import Id
 from checker.language.lemmas import Lemmas
@@ -53,6 +53,11 @@ class FieldInfo(NamedTuple):
     kind: FieldKind
     default: Frozen
 
+    @property
+    def is_hidden(self) -> bool:
+        """Whether it is an expansion's own record, which no report shows."""
+        return not self.name.isidentifier()
+
 
 @dataclass(eq=False)
 class RoleInfo:
@@ -79,6 +84,17 @@ class RoleInfo:
             return exact
         return next((self.handlers[base] for base in kind.__mro__ if base in self.handlers), None)
 
+    def register(self, method: Method, kind: type) -> None:
+        """Makes a method the handler for a class of message."""
+        if other := self.handlers.get(kind):
+            first, second = (each.origin or each.title for each in (method, other))
+            raise SpecError(
+                f"{first[0].upper() + first[1:]} and {second} both take {kind.__name__}. "
+                "Keep one handler for each message, and branch inside it.",
+                method.location,
+            )
+        self.handlers[kind] = method
+
 
 class Property(NamedTuple):
     """A property or a constraint, for the whole system or for one node."""
@@ -103,9 +119,13 @@ class System:
         settings: Mapping[str, Any] | None = None,
         bug: str | None = None,
         lemmas: Lemmas | None = None,
+        refined_by: "System | None" = None,
     ) -> None:
-        """If `lemmas` is given, those count as invariants, as do the ones in the spec's classes."""
-        self.lemmas = lemmas
+        """If `lemmas` is given, those count as invariants, as do the ones in the spec's classes.
+
+        A system that another refines has all the ids of that one, so that a mapping can store them.
+        """
+        self.lemmas, self.refined_by = lemmas, refined_by
         self.bug = find_bug(spec, bug) if bug is not None else None
         self.description = summary(spec)
         self.spec = variant_spec(spec, self.bug)
@@ -122,6 +142,12 @@ class System:
         self.ids = [id for role in self.roles for id in role.ids]
         self.role_of = [role for role in self.roles for _ in role.ids]
         self.shared = _fields(self.spec, declared, (FieldKind.SHARED, FieldKind.GHOST))
+        # What expansions add: members of the spec that are made from a call, and more user code.
+        self.helpers: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {}
+        self.code: list[Any] = []
+        self.abstractions: list[System] = []  # the systems that this one refines
+        for expand in self._expansions():
+            expand(self)
         self.partition_component = len(self.ids) + len(self.shared)
         own = [name for name, each in declared.items() if each.kind is FieldKind.BUDGET]
         self.budget_names = [*FAULT_BUDGETS, *own]
@@ -169,7 +195,8 @@ class System:
         for cls, fields in self.fields_by_class():
             declared = read_fields(cls)
             for at, each in enumerate(fields):
-                default = snapshot(declared[each.name].default) if each.name in declared else FALSE
+                is_declared = each.name in declared
+                default = snapshot(declared[each.name].default) if is_declared else each.default
                 stored = default if order.is_stored(each.name) else without_order(default)
                 fields[at] = each._replace(default=stored)
 
@@ -177,7 +204,14 @@ class System:
         """The user's code that a step or a property can run."""
         messages = [kind for role in self.roles for kind in role.handlers]
         lemmas = [prop.method.function for prop in self.properties]
-        return CallGraph([self.spec, *(role.cls for role in self.roles), *messages], lemmas)
+        systems = (self, *self.abstractions)
+        classes = [cls for each in systems for cls, _ in each.fields_by_class()]
+        rules = [x for each in systems for method in each.all_methods() for x in method.domains]
+        return CallGraph([*classes, *messages], [*lemmas, *self.code, *filter(callable, rules)])
+
+    def all_methods(self) -> list[Method]:
+        """The steps and properties of the spec, and then those of each role."""
+        return [*self.methods, *(method for role in self.roles for method in role.methods)]
 
     def lift_bounds(self) -> None:
         """Removes the budgets and the capacity, to judge a run that no search made.
@@ -213,14 +247,26 @@ class System:
                 raise SpecError(f"There is no property {name}.{suggest_or_list(name, known)}")
         return [prop for prop in self.properties if not names or prop.name in names]
 
+    def _expansions(self) -> list[Expansion]:
+        fields = (x for cls, _ in self.fields_by_class() for x in read_fields(cls).values())
+        found = [each.expansion for each in fields] + [x.expansion for x in self.all_methods()]
+        return list(filter(None, dict.fromkeys(found)))
+
     def _roles(self, declared: dict[str, Declaration]) -> Iterator[RoleInfo]:
         roles = [name for name, each in declared.items() if each.kind is FieldKind.ROLE]
         labels = {name: _label(self.spec, name) for name in roles}
-        uses, component = Counter(labels.values()), 0
+        uses = Counter(labels.values())
         labels = {name: label if uses[label] == 1 else name for name, label in labels.items()}
         if len(set(labels.values())) < len(labels):  # one role's name is another's class
             labels = {name: name for name in labels}
         classes = _with_bug({name: node_class(self.spec, name) for name in roles}, self.bug)
+        component = 0
+        for role in self.refined_by.roles if self.refined_by else ():
+            component += len(role.ids)
+            if cls := classes.pop(role.name, None):
+                yield _role(role.name, role.label, cls, role.ids, declared[role.name].can_crash)
+            else:
+                yield _role(f"({role.name})", role.label, Node, role.ids, can_crash=False)
         for name, cls in classes.items():
             label = labels[name]
             size = self.values.get(name)
@@ -228,11 +274,7 @@ class System:
                 size = derived_size(self.spec, name, declared[name], self.values)
             ids = tuple(Id(label, index, component + index) for index in range(size))
             component += len(ids)
-            fields = [FieldInfo("crashed", FieldKind.PLAIN, FALSE), *_fields(cls, read_fields(cls))]
-            can_crash = declared[name].can_crash
-            role = RoleInfo(name, label, cls, ids, can_crash, fields, read_methods(cls))
-            _register_handlers(role)
-            yield role
+            yield _role(name, label, cls, ids, declared[name].can_crash)
 
     def _properties(self) -> Iterator[Property]:
         """Every property and constraint, once for each node if it is a node's.
@@ -305,16 +347,15 @@ def _with_bug(classes: dict[str, type[Node[Any]]], bug: Bug | None) -> dict[str,
     return {name: bug.variant if cls is replaced else cls for name, cls in classes.items()}
 
 
-def _register_handlers(role: RoleInfo) -> None:
+def _role(
+    name: str, label: str, cls: type[Node[Any]], ids: tuple[Id, ...], can_crash: bool
+) -> RoleInfo:
+    fields = [FieldInfo("crashed", FieldKind.PLAIN, FALSE), *_fields(cls, read_fields(cls))]
+    role = RoleInfo(name, label, cls, ids, can_crash, fields, read_methods(cls))
     for method in role.methods_of(MethodKind.HANDLER):
         for kind in handled_messages(method):
-            if other := role.handlers.get(kind):
-                raise SpecError(
-                    f"{method.title} and {other.title} both take {kind.__name__}. "
-                    "Keep one handler for each message, and branch inside it.",
-                    method.location,
-                )
-            role.handlers[kind] = method
+            role.register(method, kind)
+    return role
 
 
 def _expects_recovery(role: RoleInfo) -> bool:

@@ -16,6 +16,7 @@ from itertools import chain, repeat
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from checker.language.declare import Declaration
 from checker.language.ids import Id
 
 T = TypeVar("T")
@@ -38,6 +39,15 @@ class TooDeep(UnsupportedValue):
 
     Where this happens depends on the depth of the stack, so a replay may not meet it again.
     """
+
+
+class Sealed:
+    """A value that stays frozen when it is thawed, so that an audit sees no collection in it."""
+
+    __slots__ = ("frozen",)
+
+    def __init__(self, frozen: Frozen) -> None:
+        self.frozen = frozen
 
 
 class Containers(NamedTuple):
@@ -323,6 +333,8 @@ def _named_tuple(kind: Any) -> _Coder:
 
 def _register(kind: Any) -> None:
     name, by_identity = kind.__name__, kind.__eq__ is object.__eq__
+    if kind is Declaration:
+        raise UnsupportedValue("a declaration inside another. Only a timer can also be volatile.")
     if issubclass(kind, Enum) and by_identity and not issubclass(kind, Flag):
         _atoms.add(kind)
     elif issubclass(kind, Enum):  # an IntEnum member equals an int, so it needs its type
@@ -360,6 +372,7 @@ _codecs: dict[type, _Coder] = {
         lambda value: (defaultdict, _freeze_factory(value.default_factory), *_pairs(value)),
         _thaw_defaultdict,
     ),
+    Sealed: _Coder(lambda value: (Sealed, value.frozen), lambda frozen, _: Sealed(frozen[1])),
     deque: _Coder(
         lambda value: (deque, value.maxlen, *map(freeze, value)),
         lambda frozen, containers: deque([thaw(x, containers) for x in frozen[2:]], frozen[1]),

@@ -6,6 +6,7 @@ from checker.explorer.result import Result
 from checker.language.show import show
 from checker.report.formatting import WIDTH, clip, paragraph, plural, table
 from checker.report.lanes import lane_lines
+from checker.report.operations import operation_lines
 from checker.report.steps import ending, field_label, run_lines, show_envelope, some_names
 from checker.report.timeline import of_run, owner_of
 from checker.runs.results import Counterexample, PropertyResult, Reading
@@ -24,6 +25,7 @@ def counterexample_lines(result: Result | Simulation, found: Counterexample) -> 
         run_lines(found, found.loop),
         (line for text in ending(found) for line in paragraph(text)),
         lane_lines(of_run(found)) if found.steps else (),
+        operation_lines(found),
         read_lines(found.property, found.reads),
     ]
     for block in filter(None, map(list, blocks)):

@@ -187,4 +187,5 @@ def _step(step: Step) -> dict[str, Any]:
         "taken": _fields(step.taken) if step.taken else None,
         "changes": _each(step.changes),
         "sends": _each(step.sends),
+        "marks": [plain(mark._asdict()) for mark in step.marks],
     }

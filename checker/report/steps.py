@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from checker.language.errors import SpecError
 from checker.language.ids import Id
-from checker.language.show import printable, show
+from checker.language.show import SelfDescribing, printable, show
 from checker.language.spec import Envelope
+from checker.report.operations import mark_text
 from checker.runs.results import Counterexample
 from checker.runs.run import Change, Run, Step
 from checker.runs.snapshots import CUT_OFF
@@ -91,12 +92,13 @@ def details(step: Step) -> Iterator[str]:
         yield "chooses " + ", then ".join(map(show, step.choices))
     for change in step.changes:
         yield f"{_field(change, step.node)}: {_difference(change.before, change.after)}"
+    yield from map(mark_text, step.marks)
     yield from _sends(step.sends, step.node)
     for node in dict.fromkeys(each.to for each in step.dropped):
         yield f"{node} is down for good, so the messages to it are dropped"
     if step.failed:
         yield "and fails here"
-    elif step.kind == "receive" and not (step.changes or step.sends):
+    elif step.kind == "receive" and not (step.changes or step.sends or step.marks):
         yield "nothing changes"
 
 
@@ -108,6 +110,8 @@ def _field(change: Change, actor: Id | None) -> str:
 
 def _difference(before: Any, after: Any) -> str:
     whole = f"{show(before)} -> {show(after)}"
+    if isinstance(after, SelfDescribing) and len(whole) > _LONG:
+        return f"now {show(after)}"
     if len(whole) <= _LONG or type(before) is not type(after):
         return whole
     if isinstance(before, set | frozenset):

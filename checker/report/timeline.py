@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from checker.language.ids import Id
 from checker.language.show import printable, show
+from checker.report.operations import intervals
 from checker.report.steps import details, ending, field_label, headline, in_flight_lines, opening
 from checker.runs.observe import Listing
 from checker.runs.results import Counterexample, Reading
@@ -86,6 +87,7 @@ def of_run(run: Run, reads: Collection[Reading] = (), start: str = "at the start
     if isinstance(run, Counterexample):
         _mark_failure(timeline, run)
         last = list(ending(run))
+    timeline.bars = [Bar(each.first, each.last, each.is_at_fault) for each in intervals(run)]
     timeline.arrows = list(_arrows(run, rows))
     never = getattr(run, "undelivered", ())
     if in_flight := [each for each in run.states[-1].in_flight if each not in never]:

@@ -12,7 +12,7 @@ from checker.language.errors import is_user_file
 from checker.language.ids import Id
 from checker.language.schema import Method
 from checker.language.system import CRASHED, System
-from checker.semantics.call import Call
+from checker.semantics.call import Call, Mark
 from checker.semantics.faults import as_up
 from checker.semantics.reads import FieldRead, Read, Recording
 from checker.semantics.runner import Runner
@@ -40,13 +40,14 @@ class ObservedStep(NamedTuple):
     reads: set[Read]
     code: tuple[Listing, ...]
     nodes: tuple[Id, ...] = ()  # whose fields it read, but for whether they are up
+    marks: tuple[Mark, ...] = ()
 
 
 class _Tracer:
     """A trace function that notes which of the user's functions and lines run."""
 
-    def __init__(self, step: CodeType) -> None:
-        self._file = step.co_filename
+    def __init__(self, file: str) -> None:
+        self._file = file  # of the step
         self.functions: dict[CodeType, None] = {}
         self.lines: set[tuple[str, int]] = set()
 
@@ -87,10 +88,12 @@ class Observer(Runner):
         if label == RECOVER:
             effect = effect._replace(writes=effect.writes[1:])
         recording = Recording(view)
-        tracer, outer = _Tracer(method.definition.__code__), sys.gettrace()
+        tracer, outer = _Tracer(method.location.file), sys.gettrace()
+        call = Call(self.proxies, recording, method, node, effect.script)
+        marks = call.marks = []
         sys.settrace(tracer)
         try:
-            again = self._step(Call(self.proxies, recording, method, node, effect.script), taken)
+            again = self._step(call, taken)
         finally:
             sys.settrace(outer)
         if again is None or again.result != effect.result:
@@ -98,7 +101,9 @@ class Observer(Runner):
         fields = (read for read in recording.values if isinstance(read, FieldRead))
         components = {read.component for read in fields if read.position != CRASHED}
         nodes = tuple(self.system.ids[component] for component in sorted(components))
-        return ObservedStep(reads | recording.values.keys(), self._code(tracer), nodes)
+        return ObservedStep(
+            reads | recording.values.keys(), self._code(tracer), nodes, tuple(marks)
+        )
 
     def listing(self, code: CodeType) -> Listing | None:
         """The source of a function, or None if Python has none for it."""
@@ -111,7 +116,7 @@ class Observer(Runner):
             text = tuple(line.removeprefix(indent).rstrip() for line in lines)
             name = code.co_qualname.rpartition("<locals>.")[2]
             self._listings[code] = Listing(
-                name, code.co_filename, first, text, (), code in self._bug
+                name, code.co_filename, first, text, (), _place(code) in self._bug
             )
         return self._listings[code]
 
@@ -126,19 +131,24 @@ class Observer(Runner):
 
     def _code(self, tracer: _Tracer) -> tuple[Listing, ...]:
         """The listings of a step. A bug comes first, and then what it replaces, for comparison."""
-        bugs = [code for code in tracer.functions if code in self._bug]
-        codes = dict.fromkeys(x for code in bugs for x in (code, self._bug[code]) if x)
+        bugs = [code for code in tracer.functions if _place(code) in self._bug]
+        codes = dict.fromkeys(x for code in bugs for x in (code, self._bug[_place(code)]) if x)
         listings = filter(None, map(self.listing, codes | tracer.functions))
         replaced = [self.listing(code) for code in codes if code not in tracer.functions]
         return tuple(replace(x, ran=_ran(x, tracer), is_replaced=x in replaced) for x in listings)
 
 
-def _overrides(variant: type) -> Iterator[tuple[CodeType, CodeType | None]]:
+def _place(code: CodeType) -> tuple[str, int]:
+    """What a function is known by. The code that a process runs is not that of its method."""
+    return code.co_filename, code.co_firstlineno
+
+
+def _overrides(variant: type) -> Iterator[tuple[tuple[str, int], CodeType | None]]:
     for name, member in vars(variant).items():
         if inspect.isfunction(member):
             inherited = (vars(base)[name] for base in variant.__mro__[1:] if name in vars(base))
             old = inspect.unwrap(next(inherited, member))
-            yield inspect.unwrap(member).__code__, getattr(old, "__code__", None)
+            yield _place(inspect.unwrap(member).__code__), getattr(old, "__code__", None)
 
 
 def _ran(listing: Listing, tracer: _Tracer) -> tuple[int, ...]:

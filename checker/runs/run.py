@@ -12,6 +12,7 @@ from checker.language.values import Frozen, thaw
 from checker.runs.lifetimes import Lifetime, lifetimes
 from checker.runs.observe import Listing, Observer
 from checker.runs.snapshots import Snapshot, Snapshotter, envelope
+from checker.semantics.call import Mark
 from checker.semantics.faults import is_dropped
 from checker.semantics.reads import Read
 from checker.semantics.states import State, Transition, blank_state
@@ -43,6 +44,7 @@ class Step:
     code: tuple[Listing, ...] = field(default=(), repr=False)  # the functions that it ran
     consults: tuple[Id, ...] = field(default=(), repr=False)  # the nodes that a joint step read
     dropped: tuple[Envelope[Any], ...] = ()  # those of its sends whose receiver is down for good
+    marks: tuple[Mark, ...] = ()  # its calls and returns of operations on linearizable objects
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def describe_run_in_full(
     run = describe_run(system, start, path)
     seen = list(map(Observer(system).observe, states_along(start, path), path))
     steps = tuple(
-        replace(x, code=each.code, consults=each.nodes)
+        replace(x, code=each.code, consults=each.nodes, marks=each.marks)
         for x, each in zip(run.steps, seen, strict=True)
     )
     return replace(run, steps=steps), [each.reads for each in seen]
@@ -118,7 +120,7 @@ def _changes(system: System, before: State, after: State) -> Iterator[Change]:
         node = system.ids[component] if component < len(system.ids) else None
         for index, each in enumerate(system.fields(component)):
             old, new = before.field(component, index), after.field(component, index)
-            if old != new and not (node and index == CRASHED):
+            if old != new and not (each.is_hidden or (node and index == CRASHED)):
                 yield Change(node, each.name, _value(old), _value(new))
 
 

@@ -35,7 +35,11 @@ class Snapshotter:
         system = self._system
         nodes = {id: self._node(id, state.local_states[id._component]) for id in system.ids}
         components = enumerate(system.shared, len(system.ids))
-        shared = {field.name: thaw(state.field(component, 0)) for component, field in components}
+        shared = {
+            field.name: thaw(state.field(component, 0))
+            for component, field in components
+            if not field.is_hidden
+        }
         if split := state.field(system.partition_component, 0):
             shared[CUT_OFF] = [id for id in system.ids if split >> id._component & 1]
         return Snapshot(nodes, shared, tuple(map(self._mail, state.messages(object, None, None))))

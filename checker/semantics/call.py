@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from checker.language.contents import comparable
-from checker.language.declare import FieldKind, MethodKind
+from checker.language.declare import MethodKind
 from checker.language.errors import Location, SpecError, caller, function_location, suggest
 from checker.language.ids import Id
 from checker.language.network import FrozenEnvelope
@@ -48,6 +48,17 @@ class Write(NamedTuple):
         return self[:2]
 
 
+class Mark(NamedTuple):
+    """The call or the end of an operation on a linearizable object, for a report."""
+
+    history: str  # the name of the spec's field
+    event: str  # the name of the method of `History`
+    process: Any
+    operation: str  # as text, such as write(1)
+    result: str | None = None  # as text, if it returns one
+    is_at_fault: bool = False  # no order of the operations explains it
+
+
 class Disabled(BaseException):
     """Ends a step that is not enabled. It is no `Exception`, so that a spec will not catch it."""
 
@@ -64,7 +75,9 @@ class Call:
     disabled = False
     is_fatal = False  # the error would not recur in a replay, so it cannot wait for one
     error: SpecError | None = None
+    has_ghosts = True  # or else they have been erased, for an audit
     lines: dict[str, Location | None] | None = None  # where each field was last used, if asked
+    marks: list[Mark] | None = None  # those that it makes, if asked
     indexable: tuple[type[Sequence[Any]], ...] = (range, list, tuple)
     before: "Call | None" = None  # of a step property: its call on the state before the step
     _spec: Any = None
@@ -213,6 +226,10 @@ class Call:
         self.choices.append(choice)
         return choice
 
+    def argument(self, domain: Any) -> Any:
+        """Chooses a value for one parameter of an action."""
+        return self.choose(domain(self.subject()) if callable(domain) else domain)
+
     def pick(self, depth: int, weights: Sequence[float] | None) -> int:
         return self.script[depth] if depth < len(self.script) else 0
 
@@ -293,8 +310,7 @@ class Call:
             self.is_fatal = isinstance(problem, TooDeep)
             self._fail_at(name, f"After {self.method.title}, the field {name} holds {problem}")
         is_own = self.actor is not None and component == self.actor._component
-        is_foreign = self.is_private and not is_own
-        if is_foreign and component < len(self.system.ids):
+        if self.is_private and not is_own and component < len(self.system.ids):
             self._fail_at(name, self._trespass("changes", self.system.ids[component]))
         old = self.view.field(component, index)
         if frozen == old or (
@@ -305,8 +321,6 @@ class Call:
             return  # it is only a copy
         if not self.is_step:
             self._fail_at(name, f"{self.method.title} changes {name}. A property only reads.")
-        if is_foreign and self.system.fields(component)[0].kind is FieldKind.SHARED:
-            self._fail_at(name, self._trespass("changes", f"the shared field {name}"))
         writes.append(Write(component, index, frozen))
 
     def _fail_at(self, name: str, message: str) -> NoReturn:

@@ -39,8 +39,8 @@ def is_field(owner: Any, name: str) -> bool:
     return isinstance(vars(type(owner)).get(name), _LazyField) and not owner._checker_is_copy
 
 
-class _RoleOrBudget(NamedTuple):
-    """A descriptor that gives a spec's role or budget, tied to the call that uses it."""
+class _Helper(NamedTuple):
+    """A descriptor that gives a spec's role, budget or history, tied to the call that uses it."""
 
     name: str
     kind: Callable[[Any, Any], Any]
@@ -201,8 +201,10 @@ class Proxies:
     def _constants(self) -> dict[str, Any]:
         members = dict(self.system.values)
         for role in self.system.roles:
-            members[role.name] = _RoleOrBudget(role.name, Role, role.ids)
+            members[role.name] = _Helper(role.name, Role, role.ids)
         for index, name in enumerate(self.system.budget_names):
             if name not in FAULT_BUDGETS:
-                members[name] = _RoleOrBudget(name, Budget, index)
+                members[name] = _Helper(name, Budget, index)
+        for name, (kind, detail) in self.system.helpers.items():
+            members[name] = _Helper(name, kind, detail)
         return members

@@ -12,7 +12,7 @@ from checker.language.schema import Method
 from checker.language.show import show
 from checker.language.spec import Node
 from checker.language.system import Property, System
-from checker.language.values import order
+from checker.language.values import Frozen, UnsupportedValue, order, unordered_snapshot
 from checker.limits.interrupts import Halt
 from checker.semantics.call import Call, Disabled, Overdrawn, Write
 from checker.semantics.proxies import Proxies
@@ -32,6 +32,7 @@ class Effect(NamedTuple):
     choices: tuple[Any, ...] = ()
     error: SpecError | None = None
     script: tuple[int, ...] = ()  # the position of each choice; any that are missing are 0
+    arguments: tuple[Frozen, ...] = ()  # of a fair action, which is owed a turn for each value
 
     @property
     def picked(self) -> tuple[Any, ...]:
@@ -87,7 +88,7 @@ class Runner:
             if not call.widths:
                 return [effect] if effect else []
             if effect:
-                effects.setdefault(effect.result, effect)
+                effects.setdefault((effect.result, effect.arguments), effect)
             script = next_script(script, call.widths)
             if not script:
                 return list(effects.values())
@@ -107,11 +108,22 @@ class Runner:
 
     def _step(self, call: Call, envelope: FrozenEnvelope | None) -> Effect | None:
         method = call.method
+        if method.kind is MethodKind.INITIAL_CONDITION:
+            holds = checked(method, call_reader(method, [call]))
+            return (
+                Effect(error=holds) if isinstance(holds, SpecError) else Effect() if holds else None
+            )
         arguments: tuple[Any, ...] = ()
+        fair_for: tuple[Frozen, ...] = ()
         if envelope:
             arguments = call.load_message(envelope.message), self.system.ids[envelope.sender]
         try:
-            returned = method.function(call.subject(), *arguments[: method.arity - 1])
+            if method.domains:
+                arguments = tuple(map(call.argument, method.domains))
+                fair_for = _frozen_arguments(call, arguments) if method.fairness else ()
+            else:
+                arguments = arguments[: method.arity - 1]
+            returned = method.function(call.subject(), *arguments)
             if returned is not None and not call.disabled:
                 call.fail(
                     f"{method.title} returned {show(returned)}, but a step returns nothing. "
@@ -132,14 +144,18 @@ class Runner:
             return Effect((), (), spends, choices, call.error, tuple(call.script))
         if call.disabled or (not call.is_private and self._moves_crashed(call, writes)):
             return None
-        return Effect(writes, self._in_order(call.sends), spends, choices, None, tuple(call.script))
+        sends = self._in_order(call.sends)
+        return Effect(writes, sends, spends, choices, None, tuple(call.script), fair_for)
 
     def _moves_crashed(self, call: Call, writes: Sequence[Write]) -> bool:
         """Whether a joint step changes a crashed node or sends as one, which disables the step.
 
-        Ghost fields do not count, since a ghost must never disable a step.
+        Ghost fields do not count, since a ghost must never disable a step. The one joint step
+        that an expansion makes is the tick of the timers, and time passes for a crashed node too.
         """
         system = self.system
+        if call.method.origin:
+            return False
         real = {at for at, i, _ in writes if system.fields(at)[i].kind is not FieldKind.GHOST}
         components = sorted(real.union(send.sender for send in call.sends))
         return any(call.crashed(system.ids[at]) for at in components if at < len(system.ids))
@@ -159,6 +175,13 @@ class Runner:
         views = (view, before) if before and method.kind is MethodKind.STEP_PROPERTY else (view,)
         calls = [call_type(self.proxies, each, method, prop.node) for each in views]
         return checked(method, call_reader(method, calls))
+
+
+def _frozen_arguments(call: Call, arguments: Sequence[Any]) -> tuple[Frozen, ...]:
+    try:
+        return tuple(unordered_snapshot(x.id if isinstance(x, Node) else x) for x in arguments)
+    except UnsupportedValue as problem:
+        call.fail(f"{call.method.title} is fair for each argument, but one holds {problem}")
 
 
 def call_reader(method: Method, calls: Sequence[Call], *more: object) -> Any:

@@ -48,7 +48,7 @@ class Transition(NamedTuple):
 
     @property
     def fair_action(self) -> FairAction | None:
-        return fair_action_of(self.label, self.node, self.taken)
+        return fair_action_of(self.label, self.node, self.taken, self.effect)
 
 
 def transitions(steps: Steps, state: State) -> Iterator[Transition]:
@@ -126,13 +126,20 @@ def blank_state(system: System) -> State:
 
 
 def setup_steps(system: System) -> list[tuple[Method, Id | None]]:
-    """The @initial steps with their nodes, in the order they run: the spec's, then each node's."""
-    setup: list[tuple[Method, Id | None]] = [
-        (method, None) for method in system.methods if method.kind is MethodKind.INITIAL
-    ]
+    """The @initial steps with their nodes, in the order they run: the spec's, then each node's.
+
+    The initial conditions follow, and then the steps of expansions, which change only ghosts.
+    """
+    own = [method for method in system.methods if method.kind is MethodKind.INITIAL]
+    setup: list[tuple[Method, Id | None]] = [(each, None) for each in own if not each.origin]
     for role in system.roles:
         setup += [(method, id) for id in role.ids for method in role.methods_of(MethodKind.INITIAL)]
-    return setup
+    setup += [(each, None) for each in system.methods if each.kind is MethodKind.INITIAL_CONDITION]
+    return setup + [(each, None) for each in own if each.origin]
+
+
+def _changes_fields(method: Method) -> bool:
+    return method.kind is MethodKind.INITIAL and not method.origin
 
 
 def initial_states(
@@ -145,7 +152,7 @@ def initial_states(
     """
     system = steps.system
     setup = setup_steps(system)
-    stack, found = [(blank_state(system), 0)], False
+    stack, found, furthest = [(blank_state(system), 0)], False, 0
     while stack:
         state, done = stack.pop()
         if done == len(setup):
@@ -153,18 +160,18 @@ def initial_states(
             found = True
             yield state
         else:
-            method, node = setup[done]
+            (method, node), furthest = setup[done], max(furthest, done)
             effects = steps.runner.effects(state, method, node)
             targets = [set_up(system, state, each, method) for each in effects]
             if is_wanted and len(targets) > 1:
-                waiting = {node for _, node in setup[done + 1 :]}
+                waiting = {node for later, node in setup[done + 1 :] if _changes_fields(later)}
                 ready = [id for id in system.ids if id not in waiting and None not in waiting]
                 targets = [each for each in targets if is_wanted(each, done + 1, ready)]
             stack += [(each, done + 1) for each in targets[::-1]]
     if not found:
-        message = "There is no initial state: the @initial steps rule them all out."
-        first, _ = setup[0]
-        raise _NoInitialState(message, first.location)
+        last, _ = setup[furthest]
+        cause = "the @initial steps rule" if _changes_fields(last) else f"{last.title} rules"
+        raise _NoInitialState(f"There is no initial state: {cause} them all out.", last.location)
 
 
 def is_initial(steps: Steps, state: State) -> bool:

@@ -9,6 +9,7 @@ from checker.language.ids import Id
 from checker.language.network import FrozenEnvelope
 from checker.language.schema import STEP_KINDS, Method
 from checker.language.system import RoleInfo, System
+from checker.language.values import Frozen
 from checker.semantics import faults
 from checker.semantics.reads import View
 from checker.semantics.runner import Effect, Runner
@@ -43,18 +44,20 @@ RECOVER, HEAL, DROP, LOSS, CRASH, PARTITION = (Label(name, name) for name in FAU
 class FairAction(NamedTuple):
     """What one fairness constraint is about, like the A of WF(A) in TLA+.
 
-    It is one action of one node, or the receipt of one message from its channel.
+    It is one action of one node with one set of arguments, or the receipt of one message from its
+    channel.
     """
 
     label: Label
     node: Id | None
     taken: FrozenEnvelope | None
+    arguments: tuple[Frozen, ...] = ()
 
 
 def fair_action_of(
-    label: Label, node: Id | None, taken: FrozenEnvelope | None
+    label: Label, node: Id | None, taken: FrozenEnvelope | None, effect: Effect
 ) -> FairAction | None:
-    return FairAction(label, node, taken) if label.fairness else None
+    return FairAction(label, node, taken, effect.arguments) if label.fairness else None
 
 
 LabelledEffect = tuple[Label, Effect]

@@ -154,7 +154,7 @@ class _ExcerptBuilder:
             methods = [method for cls, method in role.handlers.items() if cls.__name__ == kind]
         else:
             methods = [method for method in role.methods if method.name == event.name]
-        return tuple(filter(None, (observer.listing(each.function.__code__) for each in methods)))
+        return tuple(filter(None, (observer.listing(each.definition.__code__) for each in methods)))
 
 
 def _fields(events: Sequence[Event]) -> dict[str, str]:

@@ -32,7 +32,6 @@ TAKE = "@on\ndef take(self, msg: Ping): pass"
         ("self.x = self  # here", "Keep its .id."),
         ("self.x = self.spec.peers[self.others[0]].x  # here", "make it a @joint step"),
         ("self.spec.peers[self.others[0]].x = 0  # here", "changes peer 1"),
-        ("self.spec.now = 1  # here", "changes the shared field now"),
         ("self.spec.loss = 1  # here", "Demo.loss is constant"),
         ("self.spec.in_flight()  # here", "only a @joint step"),
         ("del self.x  # here", "cannot be deleted"),

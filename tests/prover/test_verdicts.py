@@ -274,14 +274,6 @@ def test_a_loop_that_sends_twice_to_one_node_loses_the_order(tmp_path):
     assert proof and "taken as unordered" in proof.coverage.network
 
 
-def test_a_lone_none_is_not_compared_and_so_does_not_raise(tmp_path):
-    node = "y: int | None = 0\nseen: set[int | None] = {None}"
-    step = "self.require(self.id.index > 40)\nself.seen.add(1 if self.x else None)\n"
-    step += "self.y = max(self.seen)"
-    claim, settings = "all(p.y is not None for p in self.peers)", {**GIVEN, "properties": "claim"}
-    assert not attempt(tmp_path, claim, node=node, step=step, settings=settings)
-
-
 def test_a_counterexample_to_induction_is_small_and_in_the_specs_names(tmp_path):
     parts = {"node": "y: int = 0", "step": "self.x = self.y"}
     proof = attempt(tmp_path, "all(p.x == 0 for p in self.peers)", settings=GIVEN, **parts)
@@ -436,10 +428,9 @@ def test_a_refusal_that_python_skips_is_not_assumed(tmp_path):
     assert not attempt(tmp_path, "len(self.peers) < 20", spec=spec)
 
 
-def test_a_node_may_not_add_to_a_shared_field_at_the_start(tmp_path):
-    node = "@initial\ndef start(self):\n    if self.id.index > 1:\n        self.spec.total += 1"
-    proof = attempt(tmp_path, node=node, spec="total: int = shared(0)")
-    assert "changes the shared field" in failure(proof, "no_exception").notes[0]
+def test_the_nodes_additions_to_a_shared_field_at_the_start_all_count(tmp_path):
+    node = "@initial\ndef start(self):\n    if self.id.index > 40:\n        self.spec.total += 1"
+    assert not attempt(tmp_path, "self.total <= 1", node=node, spec="total: int = shared(0)")
 
 
 def test_a_size_cannot_follow_from_a_lifted_budget(tmp_path):

@@ -137,7 +137,7 @@ def test_a_failed_induction_shows_before_and_after(show, tmp_path):
     path = write_spec(tmp_path, step="self.require(self.x < 2)\nself.x += 2", spec=spec)
     page = show(to_html(prove(path, peers=1)))
     assert text(page, "h1").startswith("inconclusive")
-    assert page.locator(".facts .changed").all_inner_texts() == ["1", "3"]
+    assert page.locator("[open] .facts .changed").all_inner_texts() == ["1", "3"]
     assert "self.x += 2" in text(page, ".source") and "No run need reach" in text(page, ".remark")
 
 

@@ -85,6 +85,10 @@ def test_the_manifest_leaves_nothing_out():
         assert [bug.name for bug in entry.bugs] == list(pinned["bugs"])
         at_defaults = [pinned["bugs"][bug.name] for bug in entry.bugs if not bug.settings]
         caught = {*pinned.get("catches", ()), *(row["breaks"] for row in at_defaults)}
+        if entry.name.endswith("-refinement"):  # The spec that it extends answers for the rest.
+            caught |= {
+                x.name for x in catalog([entry.name.removesuffix("-refinement")])[0].properties
+            }
         assert caught >= {
             c.name for c in entry.properties if c.method.kind is not MethodKind.WITNESS
         }

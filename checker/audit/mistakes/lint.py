@@ -4,7 +4,6 @@ import ast
 import inspect
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from checker.language.call_graph import CallGraph
 from checker.language.declare import MethodKind
 from checker.language.errors import Location, SpecError
 from checker.language.lemmas import advice_of
+from checker.language.methods import declared_kinds
 from checker.language.schema import own_classes, read_fields
 from checker.language.source import CODE_LOCK, codes, first_line, parse, source_of
 from checker.language.spec import Node, Spec
@@ -51,17 +51,19 @@ def _useless_code(source: str) -> dict[tuple[str, int], tuple[str, int]]:
     return {
         (function.name, first_line(function)): mistake
         for function in ast.walk(parse(source))
-        if isinstance(function, ast.FunctionDef)
+        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
         for mistake in _mistakes(function)
     }
 
 
-def _mistakes(function: ast.FunctionDef) -> Iterator[tuple[str, int]]:
+def _mistakes(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[tuple[str, int]]:
     nodes = list(ast.walk(function))[1:]
     for node in nodes:
         match node:
             # One indented too far is never seen, and after a `return` it is not even compiled.
-            case ast.FunctionDef(name, decorator_list=decorators):
+            case ast.FunctionDef(name, decorator_list=decorators) | ast.AsyncFunctionDef(
+                name, decorator_list=decorators
+            ):
                 if any(ast.unparse(x).rpartition(".")[2] in _DECORATORS for x in decorators):
                     problem = f"is indented inside {function.name}, where it has no effect."
                     yield f"{name} {problem}", node.lineno
@@ -105,7 +107,8 @@ def uncalled_methods(system: System, call_graph: CallGraph) -> list[str]:
     Such a method may have been meant as a step or a property.
     """
     owners = [system.spec, *(role.cls for role in system.roles)]
-    marked = {x.name for x in chain(system.methods, *(role.methods for role in system.roles))}
+    marked = {name for cls in call_graph.classes for name in declared_kinds(cls)}
+    marked |= {method.name for method in system.all_methods()}
     modules = {cls.__module__ for cls in owners}
     classes = dict.fromkeys(base for cls in owners for base in own_classes(cls))
     classes |= dict.fromkeys(cls for cls in call_graph.classes if cls.__module__ in modules)

@@ -22,6 +22,7 @@ from checker.audit.rewrite.names import ScopeNames
 from checker.language.source import new_tree
 
 HOOKS = "__checker_hooks__"
+FRAME = "__checker_frame__"  # the parameter through which the code of a process waits
 # The names that the module `operator` has for these.
 _EQUATING: dict[type, str] = {ast.Eq: "eq", ast.NotEq: "ne"}
 _MATCHING: dict[type, str] = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
@@ -146,7 +147,7 @@ class Instrumenter(TruthTests):
 
     def visit_Call(self, node: ast.Call) -> Any:
         is_named = isinstance(node.func, ast.Name | ast.Attribute)
-        is_harmless = is_named and ast.unparse(node.func) in _HARMLESS
+        is_harmless = is_named and _is_harmless(node.func)
         self.generic_visit(node)
         node.func = node.func if is_harmless else hook("use", node.func)
         return node
@@ -263,7 +264,7 @@ class Instrumenter(TruthTests):
             call.args = [self.visit(each) for each in call.args]
             return node
         self.generic_visit(node)
-        is_harmless = isinstance(node.value, ast.Call) and ast.unparse(node.value.func) in _HARMLESS
+        is_harmless = isinstance(node.value, ast.Call) and _is_harmless(node.value.func)
         if not (is_harmless or isinstance(node.value, ast.Constant | ast.Yield)):
             node.value = hook("discarded", node.value)
         return node
@@ -344,6 +345,11 @@ class Instrumenter(TruthTests):
         if plan.returned:
             after.append(f"if {loop}.has_returned: return {plan.returned}")
         return [block, *statements("\n".join(after), node), *_forget(loop, plan.temporaries, node)]
+
+
+def _is_harmless(callee: ast.expr) -> bool:
+    """Whether a callee needs no rule. The frame of a process applies those that it needs itself."""
+    return (name := ast.unparse(callee)) in _HARMLESS or name.rpartition(".")[0] == FRAME
 
 
 def _forget(loop: str, names: set[str], at: ast.AST) -> list[ast.stmt]:

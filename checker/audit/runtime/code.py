@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
 
 from checker.audit.rewrite.transformer import HOOKS
 from checker.audit.runtime import hooks
@@ -73,6 +73,8 @@ class InstrumentedCode:
 
 def _rewritten(function: FunctionType, rewrite: Rewrite) -> CodeType | None:
     code = function.__code__
+    if recompile := getattr(function, "_checker_recompile", None):  # it is not as its source is
+        return cast(CodeType, recompile(rewrite))
     text = source.source_of(code.co_filename)
     position = source.position_in(text, code) if text else None
     if position is None and "@pytest_ar" in function.__globals__:  # which rewrote its asserts

@@ -87,7 +87,7 @@ class CheckpointContents:
         yield json.dumps(header).encode() + b"\n"
         yield codec.dumps(
             tuple(
-                x and (x.label.full_name, x.node, x.taken and tuple(x.taken))
+                x and (x.label.full_name, x.node, x.taken and tuple(x.taken), *x.arguments)
                 for x in self.fair_actions
             )
         )
@@ -153,9 +153,9 @@ class SavedSearch:
 
 
 def _fair_action(
-    labels: Mapping[str, Label], name: str, node: Id | None, taken: Frozen
+    labels: Mapping[str, Label], name: str, node: Id | None, taken: Frozen, *arguments: Frozen
 ) -> FairAction:
-    return FairAction(labels[name], node, taken and FrozenEnvelope(*taken))
+    return FairAction(labels[name], node, taken and FrozenEnvelope(*taken), arguments)
 
 
 def _pieces(description: str) -> Iterator[tuple[str, int, int]]:

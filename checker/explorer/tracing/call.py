@@ -88,6 +88,11 @@ class TracedCall(Call):
         self.operations: list[Operation] = []  # on the fields that are stored by parts
         self.choice_keys: list[Any] = []
         self._fields: dict[Variable, _Field] = {}
+        if self.method.origin:  # whose code is the checker's, and has no hooks
+            raise Untraceable(f"stands for {self.method.origin}")
+        # The search for fair loops needs the edges of one fair action to be next to each other.
+        if self.method.domains and self.method.fairness:
+            raise Untraceable("is fair for each of its arguments")
 
     def value_of(self, owner: Any, name: str) -> WholeValue:
         lazy = vars(type(owner))[name]

@@ -4,7 +4,7 @@ import ast
 import itertools
 from collections.abc import Collection, Iterator
 
-from checker.explorer.tracing.variables import COMPREHENSIONS, names_in
+from checker.language.variables import COMPREHENSIONS, names_in
 
 # The built-in functions that take the items of a generator at once.
 CONSUMERS = frozenset({"any", "all", "next", "sum", "max", "min", "set", "frozenset"})

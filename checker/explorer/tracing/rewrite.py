@@ -35,8 +35,9 @@ from checker.explorer.tracing.patterns import (
     viewed,
     zipped,
 )
-from checker.explorer.tracing.variables import (
+from checker.language.variables import (
     LiveVariables,
+    captured,
     names_in,
     stored_in,
 )
@@ -78,6 +79,13 @@ def _beginning_with(call: ast.expr, function: Any) -> Any:
     return function
 
 
+def _live_between_turns(
+    function: ast.FunctionDef, at_once: set[ast.AST]
+) -> dict[ast.AST, set[str]]:
+    always = captured(function, at_once)
+    return {loop: live | always for loop, live in LiveVariables(function).at.items()}
+
+
 class _Rewriter(TruthTests):
     """The transformer for one outermost function."""
 
@@ -95,7 +103,7 @@ class _Rewriter(TruthTests):
         calls = [each for each in nodes if isinstance(each, ast.Call)]
         self._at_once: set[ast.AST] = {x.args[0] for x in calls if is_consumer(x) or is_choice(x)}
         self._locals: Locals | None = None
-        self._live: LiveVariables | None = None
+        self._live: dict[ast.AST, set[str]] = {}
         self._loops: list[tuple[str, LoopPlan | None]] = []
         self._guarded = 0  # how many statements around this one can catch an exception
 
@@ -295,7 +303,7 @@ class _Rewriter(TruthTests):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
         outer = self._locals, self._live, self._loops, self._guarded
-        self._locals, self._live = Locals(node), LiveVariables(node, self._at_once)
+        self._locals, self._live = Locals(node), _live_between_turns(node, self._at_once)
         self._loops, self._guarded = [], 0
         node.decorator_list = list(map(self.visit, node.decorator_list))
         self.visit_Lambda(node)
@@ -386,9 +394,10 @@ class _Rewriter(TruthTests):
         return [_at(node, result), *statements(text, node)]
 
     def visit_For(self, node: ast.For) -> Any:
-        assert self._locals and self._live
+        assert self._locals
         plan, name = self._locals.plan(node), f"__checker_turns{next(self._numbers)}__"
-        live = self._live.between_turns(node) & mentioned([node.target, *node.body])
+        live = mentioned([node.target, *node.body])
+        live &= self._live.get(node, live)
         variables = ", ".join(sorted(live.union(each for each, _ in self._loops)))
         closure: Any = statements(f"[{variables}]", node)[0]
         is_suspended = any(isinstance(x, ast.Yield | ast.YieldFrom) for x in ast.walk(node))

@@ -24,17 +24,11 @@ from checker.verifier.log.log_map import Declared
 class DerivedValue(Method):
     """One function that a mapping gave to `derive`. Its `function` returns a frozen value."""
 
-    where: Location | None = None
-
-    @property
-    def location(self) -> Location:
-        return self.where or super().location
-
     def of_message(self, message: Frozen) -> Frozen:
         try:
             return self.function(thaw(erase(message)))
         except (Exception, SystemExit) as error:
-            raise explain(error, self.title, self.where) from None
+            raise explain(error, self.title, self.source) from None
 
     def in_state(self, proxies: Proxies, state: State, node: Id | None) -> Frozen:
         view = _RealFields(proxies.system, state, node)
@@ -77,7 +71,7 @@ def _derived(cls: type, name: str, declared: Declared) -> DerivedValue:
         return snapshot(declared.value(subject))
 
     kind = MethodKind.INVARIANT  # It may read what a property may, and can change nothing.
-    return DerivedValue(cls, name, kind, frozen, 1, Fairness.NONE, frozen, declared.where)
+    return DerivedValue(cls, name, kind, frozen, 1, Fairness.NONE, frozen, source=declared.where)
 
 
 class _RealFields:

@@ -4,9 +4,9 @@ from collections import Counter
 from functools import cached_property
 from itertools import islice
 
-from checker.language.declare import MethodKind
+from checker.language.declare import FieldKind
 from checker.language.ids import Id
-from checker.semantics.states import State
+from checker.semantics.states import State, setup_steps
 from checker.semantics.steps import Steps
 from checker.verifier.conform.choices import NarrowingRunner
 from checker.verifier.conform.moves import Moves, NotDecomposable
@@ -70,6 +70,8 @@ class Fit:
         is_open |= any(search.moves.has_unlogged_sends for search in searches)
         is_open |= not all(log.is_logged(RECEIVE, name) for name in log.logged.get(SEND, ()))
         is_open |= not all(log.is_logged(SEND, name) for name in log.logged.get(RECEIVE, ()))
+        # A node may have been rejected for lack of a write that another had yet to make.
+        is_open |= any(each.kind is FieldKind.SHARED for each in log.system.shared)
         is_final = not is_open or _explain_all(searches) or self._watchdog.reason
         return searches if is_final else []
 
@@ -123,7 +125,7 @@ def _explain_all(searches: list[RunSearch]) -> bool:
 def _can_follow_alone(log: TypedLog, starts: list[State]) -> bool:
     """Return whether conformance is independent of the order of different nodes' steps."""
     system = log.system
-    has_own_start = any(each.kind is MethodKind.INITIAL for each in system.methods)
+    has_own_start = any(node is None for _, node in setup_steps(system))
     shared = {(start.local_states[len(system.ids) :], start.channels) for start in starts}
     is_tied = (has_own_start and len(starts) > 1) or len(shared) > 1 or bool(starts[0].channels)
     return not (system.joint_steps() or is_tied or log.processes[-1])

@@ -7,7 +7,7 @@ from itertools import groupby, takewhile
 from operator import le
 from typing import Any, NamedTuple
 
-from checker.language.declare import MethodKind
+from checker.language.declare import FieldKind, MethodKind
 from checker.language.errors import SpecError
 from checker.language.ids import Id
 from checker.language.network import FrozenEnvelope
@@ -271,7 +271,7 @@ class Moves:
             effects, self.hit_branch_limit = [], True
         self.work += 1 + guide.branches // 10
         self.has_skipped_choices |= guide.has_skipped
-        kind, foreign = RECEIVE if taken else STEP, self._foreign(view)
+        kind, foreign = RECEIVE if taken else STEP, self._foreign(view, effects)
         if entry and not effects:
             what = "choices" if guide.has_refused or self.hit_branch_limit else "disabled"
             move = Move(kind, node, Effect(), method, taken, None, foreign)
@@ -292,14 +292,19 @@ class Moves:
         fields = [field.value for entry in entries for field in entry.fields]
         return fields + [value for x in entries if x.peer for value in (x.message, str(x.peer))]
 
-    def _foreign(self, view: ForeignReads) -> Sequence[Read]:
+    def _foreign(self, view: ForeignReads, effects: list[Effect]) -> Sequence[Read]:
         """Return a step's foreign reads.
 
         A node that is followed alone may ask whether another is down, but only if none ever is.
+        It may read a shared field, but only if none is ever changed.
         """
         if self.only and self._has_crashes:
             nodes = len(self.system.ids)
             if any(type(read) is FieldRead and read.component < nodes for read in view.foreign):
+                raise NotDecomposable
+        if self.only and view.foreign:  # A step reads each field that it writes.
+            written = (write.component for effect in effects for write in effect.writes)
+            if any(self.system.fields(at)[0].kind is FieldKind.SHARED for at in written):
                 raise NotDecomposable
         return view.foreign
 
@@ -316,7 +321,9 @@ class Moves:
             return [Move(kind, node, effect) for effect in faults.crash(system, state, node)]
         view = ForeignReads(state, node._component)
         effects = list(faults.recover(system, view, node, self.runner.effects))
-        return [Move(kind, node, effect, foreign=self._foreign(view)) for effect in effects]
+        return [
+            Move(kind, node, effect, foreign=self._foreign(view, effects)) for effect in effects
+        ]
 
     def _split(self, entry: LogEntry) -> int:
         """Return the partition that a line describes, as a bit for each node."""

@@ -174,6 +174,8 @@ def _of_spec(ex: Executor, spec: Value, name: str) -> Operand:
         raise OutsideSubset(f"In the parameter {name}: {setting}")
     if setting:
         return setting
+    if name in vocabulary.system.helpers:
+        raise OutsideSubset(f"A proof cannot take the linearizable object {name}. Use check.")
     if name in ("in_flight", "connected"):
         return native(ex, name, getattr(protocol, name), is_before)
     return _of_stepping(ex, spec, vocabulary.system.spec, name)

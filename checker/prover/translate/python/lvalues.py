@@ -7,7 +7,6 @@ code that changes an object with a second name is refused.
 
 import ast
 
-from checker.language.declare import FieldKind
 from checker.prover.logic.build import and_, eq, not_, same_entries, select
 from checker.prover.logic.terms import FALSE, TRUE, MapSort, Term
 from checker.prover.translate.errors import OutsideSubset
@@ -154,8 +153,6 @@ def _expect_writable(ex: Executor, field: StateField, node: Term | None) -> None
     ex.expect_effects(f"changes {field.name}")
     if node:
         _expect_own(ex, field, node)
-    elif ex.actor and field.kind is FieldKind.SHARED:
-        ex.fail(f"changes the shared field {field.name}, which only a joint step can do")
 
 
 def _named(ex: Executor, leaf: Term) -> Term:

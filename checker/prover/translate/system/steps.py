@@ -13,6 +13,8 @@ from checker.prover.logic.build import and_, eq, exists, forall, implies, not_, 
 from checker.prover.logic.terms import BOOL, FALSE, INT, ONE, TRUE, ZERO, MapSort, Term, fresh, var
 from checker.prover.result import START
 from checker.prover.translate.errors import OutsideSubset, located_at, noted_in, raise_all
+from checker.prover.translate.python import protocol
+from checker.prover.translate.python.attributes import constant
 from checker.prover.translate.python.comparisons import identical
 from checker.prover.translate.python.dependence import LoopAccesses, SymbolicLoop
 from checker.prover.translate.python.execution import Assumption, PossibleException
@@ -22,7 +24,7 @@ from checker.prover.translate.python.statements import Interpreter
 from checker.prover.translate.symbolic import network, state
 from checker.prover.translate.symbolic.constants import lift
 from checker.prover.translate.symbolic.network import SymbolicEnvelope
-from checker.prover.translate.symbolic.shapes import IdOf, NodeOf, SymbolicRole, Token, sorts
+from checker.prover.translate.symbolic.shapes import TRUTH, IdOf, NodeOf, SymbolicRole, Token, sorts
 from checker.prover.translate.symbolic.state import Route, StateField, SymbolicState, Vocabulary
 from checker.prover.translate.symbolic.streams import Operand, everyone
 from checker.prover.translate.symbolic.values import NO_VALUE, NONE, Value, blanks, boolean, fixed
@@ -55,8 +57,16 @@ def run(ex: Interpreter, method: Method, *args: Operand) -> Operand:
     ex.where = method.location
     control = ex.frames[:], ex.binders[:], ex.loops[:]
     with noted_in(ex.refusals), located_at(method.location):
+        if method.origin:
+            raise OutsideSubset(f"A proof cannot take {method.origin}. Use check.")
         try:
-            return ex.call(fixed(method.function), *args[: method.arity])
+            subject = args[0]
+            options = (
+                ex.call(fixed(x), subject) if callable(x) else constant(ex, x)
+                for x in method.domains
+            )
+            chosen = [protocol.choose(ex, each) for each in options]
+            return ex.call(fixed(method.function), *args[: method.arity], *chosen)
         except RecursionError:
             message = f"{method.title} is too deeply nested for a proof. Split it up."
             raise OutsideSubset(message) from None
@@ -245,7 +255,7 @@ def _start(ex: Interpreter) -> None:
     vocabulary, ex.is_initial = ex.state.vocabulary, True
     _set_defaults(ex)
     for method in vocabulary.system.methods:
-        if method.kind is MethodKind.INITIAL:
+        if method.kind is MethodKind.INITIAL and not method.origin:  # that one sets only a ghost
             _step(ex, method, fixed(Token.SPEC))
     for role in vocabulary.roles:
         part = everyone(role, NodeOf(role))
@@ -259,6 +269,19 @@ def _start(ex: Interpreter) -> None:
         at = fresh(INT)
         anywhere = exists([at], and_(field.role.has(at), build.select(is_unset, at)))
         ex.fail_if(anywhere, f"leaves {field.name} without a value")
+    for method in vocabulary.system.methods:
+        if method.kind is MethodKind.INITIAL_CONDITION:
+            _keep_starts_with(ex, method)
+
+
+def _keep_starts_with(ex: Interpreter, condition: Method) -> None:
+    ex.is_step = False  # It may only read.
+    answer = run(ex, condition, fixed(Token.SPEC))
+    ex.is_step, ex.where = True, condition.location
+    if answer != NO_VALUE:
+        is_bool = ex.condition(lambda x: TRUE if x.shape == TRUTH else FALSE, answer)
+        ex.fail_if(not_(is_bool), "returns something other than a bool")
+        protocol.require(ex, answer)
 
 
 def _set_defaults(ex: Interpreter) -> None:

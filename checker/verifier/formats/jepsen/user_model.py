@@ -8,7 +8,7 @@ from typing import Any
 
 from checker.language.errors import Location, SpecError, explain, function_location
 from checker.language.show import show
-from checker.language.values import UnsupportedValue, snapshot, thaw
+from checker.language.values import Frozen, UnsupportedValue, snapshot, thaw
 from checker.verifier.formats.jepsen.models import ModelCall, SequentialModel, States
 from checker.verifier.formats.jepsen.values import (
     Operation,
@@ -57,7 +57,8 @@ class UserModel(SequentialModel):
     def call(self, op: Operation) -> ModelCall:
         process: int | str | None = None
         if self._process_parameter:
-            process = int(op.process) if _INTEGER.fullmatch(op.process) else op.process
+            is_number = type(op.process) is str and _INTEGER.fullmatch(op.process)
+            process = int(op.process) if is_number else op.process
         values = [op.argument] if op.completed is None else [op.argument, op.result]
         return op.f, process, *(frozen(as_plain(each, self._kept)) for each in values)
 
@@ -71,16 +72,20 @@ class UserModel(SequentialModel):
         return written(thaw(state)) if self._kept else show(thaw(state))
 
     def step(self, state: Any, call: ModelCall) -> States:
+        outcomes = self.outcomes(state, call)
+        if call[3:]:
+            outcomes = [each for each in outcomes if is_same_result(each[1], call[3])]
+        return tuple(dict.fromkeys(after for after, _ in outcomes))
+
+    def outcomes(self, state: Any, call: ModelCall) -> list[tuple[Hashable, Hashable]]:
+        """Return each next state with its result, whatever result the call has."""
         outcomes, again = (self._outcomes(state, call) for _ in range(2))
         if outcomes != again and set(outcomes) != set(again):
             raise self._refusal(
                 "gave two different results from the same state. It must be pure. "
                 "To allow several outcomes, return a list of them all."
             )
-        if call[3:]:
-            result = _loose(thaw(call[3]))
-            outcomes = [each for each in outcomes if _loose(thaw(each[1])) == result]
-        return tuple(dict.fromkeys(after for after, _ in outcomes))
+        return outcomes
 
     def _outcomes(self, state: Any, call: ModelCall) -> list[tuple[Hashable, Hashable]]:
         """Return each next state with its result. A tuple is one outcome, whatever is in it."""
@@ -129,6 +134,10 @@ def _location(function: Callable[..., Any]) -> Location | None:
 
 def _is_outcome(value: Any) -> bool:
     return type(value) is tuple and len(value) == 2
+
+
+def is_same_result(first: Frozen, second: Frozen) -> bool:
+    return bool(_loose(thaw(first)) == _loose(thaw(second)))
 
 
 def _loose(value: Any) -> Any:

@@ -1,0 +1,136 @@
+"""All that can still matter of a history: the ways in which its open operations may be ordered.
+
+This is the forward form of Wing and Gong's search, as in Lowe's "Testing for Linearizability"
+(2017). A *configuration* is a state of the model, with the open operations that have taken effect
+in it. An operation that has returned has taken effect in every configuration, so it is forgotten.
+The history is linearizable for as long as some configuration is left.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+from checker.language.values import Frozen, thaw
+from checker.verifier.formats.jepsen.models import ModelCall, SequentialModel
+from checker.verifier.formats.jepsen.user_model import UserModel, is_same_result
+from checker.verifier.formats.jepsen.values import Operation
+
+# The state; each process whose operation has taken effect, with what its result will depend on;
+# and each abandoned call that may still take effect, with how many of it there are.
+Configuration: TypeAlias = tuple[Hashable, frozenset[Any], frozenset[Any]]
+Configurations: TypeAlias = frozenset[Configuration]
+
+
+class Open(NamedTuple):
+    """An operation that has been called and has not ended. Its values are frozen."""
+
+    process: Frozen
+    f: str
+    value: Frozen
+    key: Frozen
+
+
+class Linearizer:
+    """Takes the configurations of one object through the events of a history."""
+
+    def __init__(self, model: SequentialModel) -> None:
+        self._model = model
+
+    def called(self, old: Configurations, operations: Iterable[Open]) -> Configurations:
+        """Adds each configuration in which more of these open operations have taken effect."""
+        calls = [(op.process, self._call(op), self.has_result(op)) for op in operations]
+        found, pending = set(old), list(old)
+        while pending:
+            new = set(self._next(pending.pop(), calls)) - found
+            found |= new
+            pending += new
+        return frozenset(found)
+
+    def returned(self, old: Configurations, op: Open, result: Frozen) -> Configurations:
+        return frozenset(
+            (state, done - {(process, evidence)}, abandoned)
+            for state, done, abandoned in old
+            for process, evidence in done
+            if process == op.process and self._fits(op, evidence, result)
+        )
+
+    def failed(self, old: Configurations, op: Open) -> Configurations:
+        return frozenset(each for each in old if op.process not in dict(each[1]))
+
+    def abandoned(self, old: Configurations, op: Open) -> Configurations:
+        call, new = self._call(op), set()
+        for state, done, abandoned in old:
+            rest = frozenset(each for each in done if each[0] != op.process)
+            is_to_come = call is not None and rest == done
+            new.add((state, rest, _counted(abandoned, call, 1) if is_to_come else abandoned))
+        return frozenset(new)
+
+    def has_result(self, op: Open) -> bool:
+        """Whether the model needs to know what the operation returned."""
+        if isinstance(self._model, UserModel):
+            return True
+        return self._call(op) != self._call(op, (op.value,))
+
+    def states_seen(self, old: Configurations, op: Open) -> set[Hashable]:
+        """The states in which an operation may have taken effect, if they are kept."""
+        if isinstance(self._model, UserModel):
+            return set()
+        return {x[0] for _, done, _ in old for process, x in done if process == op.process and x}
+
+    def results(self, old: Configurations, op: Open) -> set[Frozen]:
+        """The results that an operation could have, if they are kept."""
+        if not isinstance(self._model, UserModel):
+            return set()
+        return {x for _, done, _ in old for process, x in done if process == op.process}
+
+    def _next(self, old: Configuration, calls: list[Any]) -> Iterator[Configuration]:
+        state, done, abandoned = old
+        for process, call, has_result in calls:
+            if process not in dict(done):
+                for after, evidence in self._outcomes(state, call):
+                    yield after, done | {(process, evidence if has_result else None)}, abandoned
+        for call, _ in abandoned:
+            yield from (
+                (x, done, _counted(abandoned, call, -1)) for x in self._model.step(state, call)
+            )
+
+    def _outcomes(self, state: Hashable, call: ModelCall | None) -> Iterable[tuple[Hashable, Any]]:
+        """Each next state, with what decides the result. A built-in model can only test one."""
+        if call is not None and isinstance(self._model, UserModel):
+            return self._model.outcomes(state, call)
+        return [
+            (x, (state, x)) for x in ((state,) if call is None else self._model.step(state, call))
+        ]
+
+    def _fits(self, op: Open, evidence: Any, result: Frozen) -> bool:
+        if isinstance(self._model, UserModel):
+            return is_same_result(evidence, result)
+        if evidence is None:
+            return True
+        (before, after), call = evidence, self._call(op, (result,))
+        assert call is not None, "an operation that has returned always matters"
+        return after in self._model.step(before, call)
+
+    def _call(self, op: Open, result: tuple[Frozen, ...] = ()) -> ModelCall | None:
+        """The operation as the model takes it, with its result if one is given."""
+        values = [thaw(each) for each in (op.value, *result)]
+        if not isinstance(self._model, UserModel):
+            values = [_as_in_a_log(op.f, each) for each in values]
+        completed = 1 if result else None
+        known = Operation(
+            op.process, op.f, values[0], values[-1], None, 0, 0, values[-1], completed
+        )
+        return self._model.call(known)
+
+
+def _counted(calls: frozenset[Any], call: ModelCall | None, change: int) -> frozenset[Any]:
+    counts = Counter(dict(calls))
+    counts[call] += change
+    return frozenset((+counts).items())
+
+
+def _as_in_a_log(f: str, value: Any) -> Any:
+    """A value in the types that the built-in models know from EDN."""
+    if type(value) is set:
+        return frozenset(value)
+    return list(value) if f == "cas" and type(value) is tuple else value

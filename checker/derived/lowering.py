@@ -1,0 +1,292 @@
+"""Compiles an async function into a plain one that can resume at any of its waits.
+
+The function keeps its loops and branches. It resumes by skipping ahead: `at` is the line of the
+wait to resume at, and is 0 from then on. So `a(); x = await receive(M); b(x, y)` becomes:
+
+    at, y = frame.at, frame.variables["y"]
+    if not at: a()
+    if at in (0, 12):
+        result = frame.receive() if at else frame.begin()
+        if frame.is_waiting: return frame.suspend(12, y=y)
+        at = 0
+    if not at: x = result; b(x, y)
+
+Only the variables that are live at a wait are saved.
+"""
+
+import ast
+import copy
+import inspect
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from types import CodeType, FunctionType
+from typing import Any
+
+from checker.audit.rewrite.transformer import FRAME, statements
+from checker.audit.runtime.code import Rewrite
+from checker.derived.awaits import AT_EACH_TRY, AT_FIRST, Await, AwaitReader
+from checker.language import source
+from checker.language.errors import SpecError, function_location
+from checker.language.variables import LiveVariables, is_true, read_by, stored_in
+
+REST = "__checker_rest"  # begins the name of the variable for the items that a loop has left
+_AT, _RESULT, _CASE = "__checker_at__", "__checker_result__", "__checker_case__"
+_CONSTANT_NODES = ast.Constant | ast.BinOp | ast.UnaryOp | ast.Tuple | ast.Subscript | ast.IfExp
+
+
+class Resumable:
+    """An async function, and `function`, which runs it from one wait to the next.
+
+    `function` takes the value of the first parameter, which `super()` needs, and a `Frame`.
+    """
+
+    def __init__(self, original: FunctionType, node_class: type, spec: type) -> None:
+        self.original, self.signature = original, inspect.signature(original, follow_wrapped=False)
+        self._code = code = original.__code__
+        self._source = source.source_of(code.co_filename)
+        self._module = source.new_tree(self._source)
+        is_rewritten = "@pytest_ar" in original.__globals__  # pytest changes its asserts
+        if source.position_in(self._source, code) is None and not (is_rewritten and self._source):
+            raise SpecError(
+                f"A process needs the source of {original.__qualname__}, which is missing or has "
+                "changed. Load the spec from a file or a notebook's cell.",
+                function_location(original),
+            )
+        tree = self._definition(self._module)
+        self.first = code.co_varnames[0] if code.co_argcount else "__checker_none__"
+        self.awaits = AwaitReader(original, tree, node_class, spec).read()
+        lowering = _Lowering(tree, self.awaits, self.first, {*code.co_varnames, *code.co_cellvars})
+        self.live = lowering.live
+        self.opening, self.closing = lowering.opening(), lowering.closing()
+        self._lowered = ast.fix_missing_locations(lowering.function())
+        new = self.compile(None)
+        cells = dict(zip(code.co_freevars, original.__closure__ or (), strict=True))
+        closure = tuple(cells[name] for name in new.co_freevars)
+        self.function = FunctionType(new, original.__globals__, closure=closure)
+        vars(self.function)["_checker_recompile"] = self.compile
+
+    def compile(self, rewrite: Rewrite | None) -> CodeType:
+        """The code of the plain function, after any rewrite. Its module gives it its scopes."""
+        code, lowered = self._code, copy.deepcopy(self._lowered)
+        if rewrite:
+            rewrite(lowered, source.parse(self._source)).visit(lowered)
+        module = source.new_tree(self._source)
+        _Replacing(self._definition(module), lowered).visit(module)
+        body, flags = ast.fix_missing_locations(module).body, source.future_flags(code)
+        found = source.code_table(source.compiled(body, code.co_filename, flags))
+        return found[code.co_name, code.co_firstlineno][0]
+
+    def _definition(self, module: ast.Module) -> ast.AsyncFunctionDef:
+        found = (x for x in ast.walk(module) if isinstance(x, ast.AsyncFunctionDef))
+        return next(x for x in found if source.first_line(x) == self._code.co_firstlineno)
+
+
+class _Replacing(ast.NodeTransformer):
+    """Puts one node in the place of another."""
+
+    def __init__(self, old: ast.AST, new: ast.AST) -> None:
+        self._old, self._new = old, new
+
+    def visit(self, node: ast.AST) -> Any:
+        return self._new if node is self._old else self.generic_visit(node)
+
+
+class _Lowering:
+    """The translation of one function. It takes that function's tree apart."""
+
+    def __init__(
+        self, tree: ast.AsyncFunctionDef, awaits: dict[int, Await], first: str, names: set[str]
+    ) -> None:
+        self._tree, self._awaits, self._first = tree, awaits, first
+        self._body = tree.body[ast.get_docstring(tree) is not None :]
+        self._constants = list(self._take_constants(names))
+        names = names.difference(*map(stored_in, self._constants))
+        analysis = LiveVariables(tree).at
+        self.live: dict[int, set[str]] = {}  # the variables that each wait saves, by its line
+        for line, each in awaits.items():
+            again = [x.value for x in each.given(AT_EACH_TRY)] if each.wait else [each.call.func]
+            live = analysis[each.node].union(*map(read_by, again))
+            self.live[line] = (
+                live | {first} if self._constants or "super" in live else live
+            ) & names
+
+    def _take_constants(self, names: set[str]) -> Iterator[ast.stmt]:
+        """Removes the first statements if they only name constants, as `me = self.id.index` does.
+
+        They run again in every step, so their variables are no part of the state.
+        """
+        stores = [
+            x.id
+            for x in ast.walk(self._tree)
+            if type(x) is ast.Name and type(x.ctx) is not ast.Load
+        ]
+        varying = set(names)
+        has_self = self._first == "self" and "self" not in stores
+        while has_self and self._body and isinstance(first := self._body[0], ast.Assign):
+            assigned = stored_in(first)
+            is_plain = all(read_by(target) == set() for target in first.targets)
+            is_once = all(stores.count(name) == 1 for name in assigned)
+            if not (is_plain and is_once and _is_constant(first.value, varying)):
+                return
+            varying -= assigned
+            yield self._body.pop(0)
+
+    def opening(self) -> int:
+        """The line of the wait with which the code begins, unless that wait sends. Or else 0."""
+        *_, block = self._body, *self._endless_loops()
+        first = self._wait_of(block[0]) if block else None
+        return first.node.lineno if first and first.wait and "to" not in first.arguments else 0
+
+    def closing(self) -> int:
+        """The line of a pause after which the code goes on as it began. Or else 0."""
+        *_, block = [], *self._endless_loops()
+        match block:
+            case [*_, ast.Expr(ast.Await(lineno=line))] if self._awaits[line].wait == "pause":
+                return line
+        return 0
+
+    def _endless_loops(self) -> Iterator[list[ast.stmt]]:
+        """The bodies of the `while True` loops with which the code begins."""
+        block = self._body
+        while block and isinstance(block[0], ast.While) and is_true(block[0].test):
+            yield (block := block[0].body)
+
+    def function(self) -> ast.FunctionDef:
+        saved = sorted(set[str]().union(*self.live.values()))
+        body = self._block(self._body)
+        parameters = [x.arg for x in ast.walk(self._tree.args) if isinstance(x, ast.arg)]
+        names = dict.fromkeys([*parameters, *saved, *(x for y in self.live.values() for x in y)])
+        loads = [
+            f"if {name!r} in {FRAME}.variables: {name} = {FRAME}.variables[{name!r}]"
+            for name in sorted(names.keys() - {self._first})
+        ]
+        new: Any = self._code(f"def {self._tree.name}({self._first}, {FRAME}): pass")[0]
+        new.body = [
+            *self._code("\n".join([f"{_AT} = {FRAME}.at", *loads])),
+            *self._constants,
+            *body,
+        ]
+        new.decorator_list = [
+            ast.copy_location(ast.Constant(None), x) for x in self._tree.decorator_list[:1]
+        ]
+        return new  # type: ignore[no-any-return]
+
+    def _block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
+        lowered: list[ast.stmt] = []
+        for waits, group in groupby(block, lambda each: bool(self._lines([each]))):
+            if waits:
+                lowered += [new for each in group for new in self._statement(each)]
+            else:
+                guard: Any = self._code(f"if not {_AT}: pass")[0]
+                guard.body = list(group)
+                lowered.append(guard)
+        return lowered
+
+    def _statement(self, statement: ast.stmt) -> list[ast.stmt]:
+        """Lowers a statement that has a wait somewhere in it."""
+        wait = self._wait_of(statement)
+        if wait and isinstance(statement, ast.While):
+            leave: Any = statements("if not None: break", statement)[0]
+            leave.test.operand = statement.test
+            statement.test, statement.body = ast.Constant(True), [leave, *statement.body]
+        elif wait:
+            result = ast.copy_location(ast.Name(_RESULT, ast.Load()), wait.node)
+            _Replacing(wait.node, result).visit(statement)
+            return [self._wait(wait), *self._block([statement])]
+        match statement:
+            case ast.For():
+                return self._block(self._as_while(statement))
+            case ast.Match():
+                return self._block(self._as_ifs(statement))
+            case ast.If() | ast.While():
+                inside: Any = self._code(f"{_AT} in {self._lines(statement.body)} if {_AT} else 0")[
+                    0
+                ]
+                inside.value.orelse = statement.test
+                statement.test = inside.value
+        assert isinstance(statement, ast.If | ast.While | ast.Try)
+        statement.body, statement.orelse = (
+            self._block(statement.body),
+            self._block(statement.orelse),
+        )
+        return [statement]
+
+    def _wait(self, wait: Await) -> ast.stmt:
+        line, call = wait.node.lineno, wait.call
+        if wait.wait:
+            begin = _call(
+                f"begin_{wait.wait}" if "to" in wait.arguments else "begin",
+                [],
+                wait.given(AT_FIRST),
+            )
+            resume = _call(wait.wait, [], wait.given(AT_EACH_TRY))
+        else:
+            begin = _call("call", [call.func, *call.args], call.keywords)
+            resume = _call("resume", [copy.deepcopy(call.func)], [])
+        saves = "".join(
+            f"        try: {FRAME}.save({name!r}, {name})\n        except NameError: pass\n"
+            for name in sorted(self.live[line])
+        )
+        text = f"""if {_AT} in (0, {line}):
+    {_RESULT} = 0 if {_AT} else 0
+    if {FRAME}.is_waiting:\n{saves}        return {FRAME}.suspend({line})
+    {_AT} = 0"""
+        guard: Any = statements(text, wait.node)[0]
+        for node in guard, *ast.walk(guard.test):  # so that a wait that is skipped has not "run"
+            ast.copy_location(node, self._tree)
+        choice = guard.body[0].value
+        choice.body, choice.orelse = (ast.copy_location(x, wait.node) for x in (resume, begin))
+        return guard  # type: ignore[no-any-return]
+
+    def _as_while(self, loop: ast.For) -> list[ast.stmt]:
+        rest = f"{REST}{loop.lineno}__"
+        for line in self._lines(loop.body):
+            self.live[line].add(rest)
+        text = (
+            f"{rest} = {FRAME}.items(0)\nwhile {rest}:\n    _ = {rest}[0]\n    {rest} = {rest}[1:]"
+        )
+        first: Any
+        new: Any
+        first, new = statements(text, loop.iter)
+        first.value.args, new.body[0].targets = [loop.iter], [loop.target]
+        new.body, new.orelse = new.body + loop.body, loop.orelse
+        return [first, new]
+
+    def _as_ifs(self, statement: ast.Match) -> list[ast.stmt]:
+        """Separates the choice of a case from its body, so that resuming matches nothing again."""
+        chain: list[ast.stmt] = []
+        for number, case in enumerate(statement.cases, 1):
+            branch: Any = self._code(f"if {_CASE} == {number}: pass")[0]
+            branch.body, branch.orelse, chain = case.body, chain, [branch]
+            case.body = statements(f"{_CASE} = {number}", case.pattern)
+        return [*self._code(f"{_CASE} = 0"), statement, *chain]
+
+    def _wait_of(self, statement: ast.stmt) -> Await | None:
+        """The wait of a simple statement, or the one in the first line of a compound statement."""
+        parts = (x for x in ast.iter_child_nodes(statement) if isinstance(x, ast.expr))
+        return next((self._awaits[line] for line in self._lines(list(parts))), None)
+
+    def _lines(self, nodes: Sequence[ast.AST]) -> tuple[int, ...]:
+        return tuple(x.lineno for node in nodes for x in ast.walk(node) if type(x) is ast.Await)
+
+    def _code(self, text: str) -> list[ast.stmt]:
+        """Statements that belong to no line of the function's body."""
+        return statements(text, self._tree)
+
+
+def _call(method: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> ast.Call:
+    return ast.Call(
+        ast.Attribute(ast.Name(FRAME, ast.Load()), method, ast.Load()), arguments, keywords
+    )
+
+
+def _is_constant(node: ast.AST, varying: set[str]) -> bool:
+    match node:
+        case ast.Attribute(ast.Name("self"), name):
+            return name in ("id", "others")
+        case ast.Attribute(owner, "index"):
+            return _is_constant(owner, varying)
+        case ast.Name(name):
+            return name not in varying
+    parts = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
+    return isinstance(node, _CONSTANT_NODES) and all(_is_constant(x, varying) for x in parts)
