@@ -26,7 +26,7 @@ from checker.language.call_graph import (
     with_wholeness,
 )
 from checker.language.contents import recipe
-from checker.language.declare import Declaration, fairness_of, kind_of
+from checker.language.declare import Declaration, domains_of, fairness_of, kind_of
 from checker.language.errors import SpecError, is_user_file
 from checker.language.source import CODE_LOCK, codes
 from checker.language.system import System
@@ -249,3 +249,4 @@ def _made_with(function: FunctionType) -> Iterable[Any]:
     yield function.__qualname__, function.__code__.co_firstlineno if _is_written(function) else 0
     yield function.__defaults__, function.__kwdefaults__, closure(function)
     yield (kind := kind_of(function)) and kind.value, int(fairness_of(function) or 0)
+    yield from domains_of(function) or ()

@@ -17,6 +17,7 @@ from checker.language.system import CRASHED, System
 from checker.language.values import DictOrder
 from checker.semantics.call import Write
 from checker.semantics.ghosts import erase, ghost_defaults
+from checker.semantics.permutation import Permutation
 from checker.semantics.proxies import Proxies
 from checker.semantics.states import (
     State,
@@ -54,6 +55,10 @@ class Abstraction:
             raise SpecError(
                 f"In {spec.__name__}: {error.message}", error.location or mapping.location
             ) from None
+        for method in system.all_methods():
+            if method.origin and method.origin.startswith("the process"):
+                message = f"A mapping cannot set the place of {method.origin}. Use a field for it."
+                raise SpecError(message, method.location)
         system.lift_bounds()
         system.set_dict_order(DictOrder(is_kept_by_default=False))
         self.proxies = Proxies(system)
@@ -78,9 +83,20 @@ class Abstraction:
         return State(fields, channels, self.unset.spent)
 
     def initial_states(self) -> dict[State, None]:
-        return self._answer(
-            None, lambda: dict.fromkeys(map(self.plain, initial_states(self._steps)))
+        return self._answer(None, self._starts)
+
+    def _starts(self) -> dict[State, None]:
+        starts, assumptions = (
+            dict.fromkeys(map(self.plain, initial_states(self._steps))),
+            self._runner.assumptions,
         )
+        # The nodes start in their order, which a shared field can record with no use of their ids.
+        for ids in [role.ids for role in assumptions.roles]:
+            for image in (ids[1], ids[0], *ids[2:]), (*ids[1:], ids[0]):  # These generate all.
+                permutation = Permutation(self.system, dict(zip(ids, image, strict=True)))
+                if not all(permutation.state(each) in starts for each in starts):
+                    assumptions.drop_symmetry(ids[0], "the nodes do not start alike")
+        return starts
 
     def successors(self, state: State) -> dict[State, str]:
         """The states that one step can lead to, each with a description of such a step."""
@@ -90,7 +106,10 @@ class Abstraction:
 
     def _outcome(self, step: Transition) -> tuple[State, str]:
         if step.effect.error:
-            raise step.effect.error
+            error = step.effect.error
+            hint = " Its ghosts have their defaults, unless the mapping sets them."
+            has_ghosts = any(not self.system.fields(at)[i].is_hidden for at, i in self._ghosts)
+            raise SpecError(error.message + hint * has_ghosts, error.location)
         assert step.target, "an abstract system has no bounds"
         where = f" on {step.node}" if step.node else ""
         return self.plain(step.target), step.label.name + where

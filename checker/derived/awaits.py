@@ -12,10 +12,11 @@ from checker.derived.waits import WAITS
 from checker.language.call_graph import closure
 from checker.language.declare import FieldKind
 from checker.language.errors import Location, SpecError
+from checker.language.hints import union_members
 from checker.language.schema import read_fields
 from checker.language.source import LAZY_FLAGS
 from checker.language.spec import Message
-from checker.language.variables import COMPREHENSIONS, own_nodes
+from checker.language.variables import COMPREHENSIONS, names_in, own_nodes
 
 AT_FIRST = ("to", "request", "size")  # the arguments that are evaluated once, as a wait begins
 AT_EACH_TRY = ("condition", "where", "timeout")
@@ -48,6 +49,10 @@ def is_async(value: object) -> bool:
     return is_function and value.__code__.co_flags & LAZY_FLAGS == inspect.CO_COROUTINE  # type: ignore[attr-defined]
 
 
+def _is_message_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Message)
+
+
 class AwaitReader:
     """Reads the awaits of one function, which runs on nodes of one class."""
 
@@ -58,13 +63,24 @@ class AwaitReader:
         code = function.__code__
         objects = (x for x, each in read_fields(spec).items() if each.kind is FieldKind.HISTORY)
         self._stateless = {"self.spec", "super()", *(f"self.spec.{name}" for name in objects)}
-        self._locals = {*code.co_varnames, *code.co_cellvars}
+        own = {*code.co_varnames, *code.co_cellvars}
+        self.variables = {x for x in own | names_in([tree]) if self._mangled(x) in own}
         self._parents = {x: node for node in own_nodes(tree) for x in ast.iter_child_nodes(node)}
 
     def read(self) -> dict[int, Await]:
         """The awaits by their lines."""
         found: dict[int, Await] = {}
         statements = set()
+        for node in ast.walk(self._tree):
+            match node:
+                case ast.Nonlocal():
+                    self._refuse("A process has no `nonlocal`. Return the value instead.", node)
+                case ast.Call(ast.Name("locals" | "vars" as builtin), []):
+                    self._refuse(
+                        f"A process keeps only live variables, so it has no {builtin}().", node
+                    )
+                case ast.Await() if any(type(x) is ast.NamedExpr for x in ast.walk(node)):
+                    self._refuse("Assign the variable before this wait, and not with `:=`.", node)
         for node in own_nodes(self._tree):
             is_async_loop = isinstance(node, ast.comprehension) and node.is_async
             if is_async_loop or isinstance(node, ast.AsyncFor | ast.AsyncWith):
@@ -88,7 +104,7 @@ class AwaitReader:
         call = node.value
         if not isinstance(call, ast.Call):
             self._refuse("Put the call itself after `await`, as in `await pause()`.", node)
-        wait = self._global(call.func)
+        wait = self.outside_value(call.func)
         if not any(wait is each for each in WAITS):
             if not (callees := self._callees(call.func)):
                 names = ", ".join(each.__name__ for each in WAITS)
@@ -111,26 +127,26 @@ class AwaitReader:
     def _kinds(self, node: ast.expr) -> Iterator[type[Message]]:
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             yield from (*self._kinds(node.left), *self._kinds(node.right))
-        elif isinstance(kind := self._global(node), type) and issubclass(kind, Message):
-            yield kind
+        elif all(_is_message_class(x) for x in union_members(self.outside_value(node))):
+            yield from union_members(self.outside_value(node))
         else:
             problem = f"{ast.unparse(node)} is not the name of a subclass of Message"
             self._refuse(f"A wait must name the class of its message, but {problem}.", node)
 
-    def _global(self, node: ast.expr) -> Any:
+    def outside_value(self, node: ast.expr) -> Any:
         """The value of a name from outside the function, or of a member of a module or a class."""
-        if isinstance(node, ast.Name) and node.id not in self._locals:
+        if isinstance(node, ast.Name) and node.id not in self.variables:
             return (self._function.__globals__ | closure(self._function)).get(node.id)
         if not isinstance(node, ast.Attribute):
             return None
-        owner = self._global(node.value)
+        owner = self.outside_value(node.value)
         return getattr(owner, node.attr, None) if isinstance(owner, ModuleType | type) else None
 
     def _callees(self, node: ast.expr) -> tuple[FunctionType, ...]:
         """The async functions that a callee may stand for. A variable is taken to be the node."""
-        found = [self._global(node)]
+        found = [self.outside_value(node)]
         match node:
-            case ast.Attribute(ast.Name(owner), name) if owner in self._locals:
+            case ast.Attribute(ast.Name(owner), name) if owner in self.variables:
                 found = [getattr(self._class, self._mangled(name), None)]
             case ast.Attribute(ast.Call(ast.Name("super"), []), name):
                 found = [vars(base).get(name) for base in self._class.__mro__]
@@ -164,7 +180,7 @@ class AwaitReader:
         is_of_variable = isinstance(node.value, ast.Name)
         if getattr(self._parents[node], "func", None) is node:  # a method
             return is_of_variable or ast.unparse(node.value) in self._stateless
-        return (is_of_variable and node.attr == "id") or self._global(node) is not None
+        return ast.unparse(node) == "self.id" or self.outside_value(node) is not None
 
     def _expect_resumable(self, statement: ast.stmt) -> None:
         if isinstance(statement, ast.While) and statement.orelse:

@@ -161,7 +161,9 @@ class Frame:
     def _resumable(self, callee: Any) -> Resumable:
         code = self._turn.functions.get(getattr(callee, "__func__", callee))
         if code is None:
-            self._turn.call.fail("A process can await the async methods of its own node only.")
+            self._turn.call.fail(
+                "A process can await only helpers of its own node, and no process."
+            )
         return code
 
     def _await(self, frame: "Frame") -> Any:
@@ -185,6 +187,8 @@ class Frame:
         size = len(asked) // 2 + 1 if size is None else size
         if type(size) is not int or size < 0:
             call.fail(f"The size of a quorum is a whole number, and not {show(size)}.")
+        if size > len(asked):
+            call.fail(f"This quorum needs {size} replies, but asks {len(asked)} nodes.")
         if size:
             self._saved, self.is_waiting = {_ASKED: asked, _SIZE: size, _REPLIES: {}}, True
         return {}
@@ -216,9 +220,10 @@ class Frame:
             return self._end_if(self._is_true(timeout))
         self._end_if(arrival.sender not in replies and self._is_reply(arrival, where))
         if not self.is_waiting:
+            replies = use(replies.copy)()  # The audit of aliases would blame a change in place.
             replies[arrival.sender] = arrival.message
             if len(replies) < self.variables[_SIZE]:
-                self._saved = {name: self.variables[name] for name in (_ASKED, _SIZE, _REPLIES)}
+                self._saved = {x: self.variables[x] for x in (_ASKED, _SIZE)} | {_REPLIES: replies}
                 self.is_waiting = True
         return replies
 

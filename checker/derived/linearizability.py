@@ -6,7 +6,7 @@ from functools import partial, wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
 from checker.audit.order.observation import note_change
-from checker.derived.linearizations import Configurations, Linearizer, Open
+from checker.derived.linearizations import Configurations, Linearizer, Open, as_in_a_log
 from checker.language.declare import Declaration, Fairness, FieldKind, MethodKind
 from checker.language.errors import SpecError, caller, class_location, suggest_or_list
 from checker.language.schema import Method, read_fields
@@ -18,14 +18,17 @@ from checker.language.values import (
     Sealed,
     UnsupportedValue,
     freeze,
+    snapshot,
     thaw,
     unordered_snapshot,
     without_order,
 )
 from checker.semantics.call import Call, Mark
 from checker.verifier.formats.jepsen.catalog import MODELS
+from checker.verifier.formats.jepsen.data_types import Set
 from checker.verifier.formats.jepsen.models import (
     MultiRegister,
+    Register,
     SequentialModel,
     UnsupportedOperation,
 )
@@ -77,16 +80,30 @@ class _Object:
     def __init__(self, name: str, model: str | Callable[..., Any], initial: Any) -> None:
         self.name, self.field = name, f"({name})"
         self.model: SequentialModel = UserModel(model) if callable(model) else MODELS[model]
-        self.linearizer, keys = Linearizer(self.model), []
-        if isinstance(self.model, MultiRegister):
-            if not isinstance(initial, dict):
-                raise SpecError("Give a multi-register a dict with the first value of each key.")
-            keys = [(False, unordered_snapshot(key), None) for key in initial]
-        state = self.model.start(self.model.initial if initial is None else initial, [tuple(keys)])
-        self.start: Configurations = frozenset({(state, frozenset(), frozenset())})
+        self.linearizer = Linearizer(self.model)
+        self.start: Configurations = frozenset({(self._first(initial), frozenset(), frozenset())})
+
+    def _first(self, initial: Any) -> Hashable:
+        model = self.model
+        if isinstance(model, UserModel):
+            return model.start(initial, ())  # type: ignore[no-any-return]
+        initial = as_in_a_log(model, model.initial if initial is None else initial)
+        if not isinstance(model, MultiRegister):
+            return model.start(initial, ())  # type: ignore[no-any-return]
+        if not isinstance(initial, dict):
+            raise SpecError("Give a multi-register a dict with the first value of each key.")
+        return frozenset(tuple(map(unordered_snapshot, each)) for each in initial.items())
 
     def record(self, spec: Spec) -> _Record:
-        return _Record.of(getattr(spec, self.field))
+        sealed = getattr(spec, self.field)
+        return _Record.of(sealed) if sealed else _Record()
+
+    def state_text(self, state: Hashable) -> str:
+        if isinstance(self.model, UserModel | Register):
+            return show(thaw(state))
+        if isinstance(self.model, Set):
+            return f"{{{', '.join(sorted(show(thaw(each)) for each in state))}}}"  # type: ignore[attr-defined]
+        return self.model.show(state)
 
     def is_linearizable(self, spec: Spec) -> bool:
         """Each operation seems to take effect at one moment between its call and its return."""
@@ -107,7 +124,7 @@ class _Object:
         if results := sorted(show(thaw(each)) for each in linearizer.results(before, op)):
             return because(f"It could only return {' or '.join(results)}.")
         states = linearizer.states_seen(before, op) or {state for state, _, _ in before}
-        texts = sorted(map(self.model.show, states))
+        texts = sorted(map(self.state_text, states))
         return because(f"Meanwhile the state of the model could only be {' or '.join(texts)}.")
 
     def has_returned(self, spec: Spec) -> bool:
@@ -116,13 +133,13 @@ class _Object:
 
 
 def _event(method: Event) -> Event:
-    """Makes a method of `History` do nothing where the history has been erased."""
+    """Makes a method of `History` do nothing where the history is erased, or None for unknown."""
 
     @wraps(method)
     def guarded(self: "History", *arguments: Any, **keywords: Any) -> None:
         self._call._expect_step(f"{self._object.name}.{method.__name__}")
         note_change()  # The order of two events matters.
-        if self._call.has_ghosts:
+        if self._call.has_ghosts and getattr(self._call.spec(), self._object.field) is not None:
             method(self, *arguments, **keywords)
 
     return cast(Event, guarded)
@@ -144,7 +161,8 @@ class History:
         if type(f) is not str or (model.fs and f not in model.fs):
             hint = suggest_or_list(str(f), model.fs) if model.fs else ""
             self._call.fail(f"The model {model.name} has no operation {show(f)}.{hint}")
-        op = Open(self._frozen(process), f, self._frozen(value), self._frozen(key))
+        keeps_order = isinstance(model, UserModel)  # whose code may go through a dict
+        op = Open(self._frozen(process), f, self._frozen(value, keeps_order), self._frozen(key))
         if earlier := self._open(record, op.process):
             self._call.fail(
                 f"{show(process)} calls {f}, but its {_text(earlier)} has not ended. "
@@ -158,15 +176,19 @@ class History:
         )
 
     @_event
-    def returns(self, process: Hashable, result: Any = None) -> None:
+    def returns(self, process: Hashable, result: Any = ...) -> None:
         """Marks that the open operation of a process has taken effect, and returns."""
         record, op = self._ending(process, "returns")
-        linearizer, frozen = self._object.linearizer, self._frozen(result)
-        if result is not None and not linearizer.has_result(op):
-            self._call.fail(
-                f"{op.f} has no result, but returns is given {show(result)}. Leave that out, or "
-                "call fails if the operation had no effect."
-            )
+        linearizer = self._object.linearizer
+        frozen = None if result is ... else self._frozen(result)
+        if not linearizer.has_result(op):
+            if frozen not in (None, op.value):
+                self._call.fail(
+                    f"{op.f} has no result, but returns is given {show(result)}. Leave that out, "
+                    "or call fails if the operation had no effect."
+                )
+        elif result is ... and not isinstance(self._object.model, UserModel):
+            self._call.fail(f"Give returns the result of this {op.f}.")
         change = partial(linearizer.returned, op=op, result=frozen)
         self._update(record._replace(has_returned=True), op, "returns", change, frozen)
 
@@ -219,8 +241,10 @@ class History:
             about = _text(op), show(thaw(result)) if has_result else None, is_at_fault
             self._call.marks.append(Mark(declared.name, event, thaw(op.process), *about))
 
-    def _frozen(self, value: Any) -> Frozen:
+    def _frozen(self, value: Any, keeps_order: bool = False) -> Frozen:
         try:
+            if keeps_order:
+                return snapshot(value)
             return without_order(self._call.store(value, self._object.field))
         except UnsupportedValue as problem:
             self._call.fail(f"An operation on {self._object.name} holds {problem}")
@@ -237,13 +261,14 @@ def _expand(system: System) -> None:
             where = class_location(system.spec, name)
             try:
                 declared = _Object(name, *each.default)
-            except (SpecError, UnsupportedValue) as error:
-                text = str(getattr(error, "message", f"It holds {error}")).replace("--", "")
+            except (SpecError, UnsupportedValue, UnsupportedOperation) as error:
+                text = f"It holds {error}" if isinstance(error, UnsupportedValue) else str(error)
+                text = getattr(error, "message", text).replace("--initial", "initial")
                 raise SpecError(f"{system.spec.__name__}.{name}: {text}", where) from None
+            # A refinement compares no ghosts, so an abstract spec keeps no history.
+            first = None if system.refined_by else freeze(_Record().sealed())
             system.helpers[name] = History, declared
-            system.shared.append(
-                FieldInfo(declared.field, FieldKind.GHOST, freeze(_Record().sealed()))
-            )
+            system.shared.append(FieldInfo(declared.field, FieldKind.GHOST, first))
             origin = f"the linearizable object {name}"
             for title, kind, code in (
                 (name, MethodKind.INVARIANT, declared.is_linearizable),

@@ -6,12 +6,19 @@ in it. An operation that has returned has taken effect in every configuration, s
 The history is linearizable for as long as some configuration is left.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
+from checker.language.show import show
 from checker.language.values import Frozen, thaw
-from checker.verifier.formats.jepsen.models import ModelCall, SequentialModel
+from checker.verifier.formats.jepsen.models import (
+    KeyValue,
+    ModelCall,
+    MultiRegister,
+    SequentialModel,
+    UnsupportedOperation,
+)
 from checker.verifier.formats.jepsen.user_model import UserModel, is_same_result
 from checker.verifier.formats.jepsen.values import Operation
 
@@ -36,10 +43,14 @@ class Linearizer:
     def __init__(self, model: SequentialModel) -> None:
         self._model = model
 
-    def called(self, old: Configurations, operations: Iterable[Open]) -> Configurations:
+    def called(self, old: Configurations, operations: list[Open]) -> Configurations:
         """Adds each configuration in which more of these open operations have taken effect."""
         calls = [(op.process, self._call(op), self.has_result(op)) for op in operations]
         found, pending = set(old), list(old)
+        if isinstance(self._model, MultiRegister) and old:
+            used = {x[1] for op in operations for x in self._call(op, (op.value,)) or ()}
+            for key in used - dict(pending[0][0]).keys():  # type: ignore[call-overload]
+                raise UnsupportedOperation(f"The key {show(thaw(key))} is not in its initial dict.")
         while pending:
             new = set(self._next(pending.pop(), calls)) - found
             found |= new
@@ -109,13 +120,19 @@ class Linearizer:
             return True
         (before, after), call = evidence, self._call(op, (result,))
         assert call is not None, "an operation that has returned always matters"
+        if isinstance(self._model, MultiRegister):
+            asked = self._call(op, (op.value,)) or ()
+            if [x[: 2 + x[0]] for x in call] != [x[: 2 + x[0]] for x in asked]:
+                raise UnsupportedOperation("It returns its own list, with the values that it read.")
         return after in self._model.step(before, call)
 
     def _call(self, op: Open, result: tuple[Frozen, ...] = ()) -> ModelCall | None:
         """The operation as the model takes it, with its result if one is given."""
-        values = [thaw(each) for each in (op.value, *result)]
-        if not isinstance(self._model, UserModel):
-            values = [_as_in_a_log(op.f, each) for each in values]
+        if isinstance(self._model, UserModel):
+            return self._model.open_call(op.f, op.process, op.value)
+        values = [as_in_a_log(self._model, thaw(each)) for each in (op.value, *result)]
+        if op.f == "cas" and type(values[0]) is tuple:
+            values = [list(each) for each in values]
         completed = 1 if result else None
         known = Operation(
             op.process, op.f, values[0], values[-1], None, 0, 0, values[-1], completed
@@ -129,8 +146,15 @@ def _counted(calls: frozenset[Any], call: ModelCall | None, change: int) -> froz
     return frozenset((+counts).items())
 
 
-def _as_in_a_log(f: str, value: Any) -> Any:
-    """A value in the types that the built-in models know from EDN."""
-    if type(value) is set:
+def as_in_a_log(model: SequentialModel, value: Any) -> Any:
+    """A value in the types that a built-in model knows from EDN."""
+    if isinstance(model, KeyValue) and type(value) not in (str, int, type(None)):
+        raise UnsupportedOperation("It holds text. For other values, use cas-register with key=.")
+    if isinstance(value, set | frozenset):
         return frozenset(value)
-    return list(value) if f == "cas" and type(value) is tuple else value
+    if isinstance(value, dict):
+        return {key: as_in_a_log(model, item) for key, item in value.items()}
+    if type(value) in (list, deque, tuple):
+        items = [as_in_a_log(model, item) for item in value]
+        return tuple(items) if type(value) is tuple else items
+    return value

@@ -22,12 +22,19 @@ from itertools import groupby
 from types import CodeType, FunctionType
 from typing import Any
 
-from checker.audit.rewrite.transformer import FRAME, statements
+from checker.audit.rewrite.names import FRAME
+from checker.audit.rewrite.transformer import statements
 from checker.audit.runtime.code import Rewrite
 from checker.derived.awaits import AT_EACH_TRY, AT_FIRST, Await, AwaitReader
 from checker.language import source
 from checker.language.errors import SpecError, function_location
-from checker.language.variables import LiveVariables, is_true, read_by, stored_in
+from checker.language.variables import (
+    LiveVariables,
+    bound_without_name,
+    is_true,
+    read_by,
+    stored_in,
+)
 
 REST = "__checker_rest"  # begins the name of the variable for the items that a loop has left
 _AT, _RESULT, _CASE = "__checker_at__", "__checker_result__", "__checker_case__"
@@ -54,8 +61,9 @@ class Resumable:
             )
         tree = self._definition(self._module)
         self.first = code.co_varnames[0] if code.co_argcount else "__checker_none__"
-        self.awaits = AwaitReader(original, tree, node_class, spec).read()
-        lowering = _Lowering(tree, self.awaits, self.first, {*code.co_varnames, *code.co_cellvars})
+        reader = AwaitReader(original, tree, node_class, spec)
+        self.awaits = reader.read()
+        lowering = _Lowering(tree, self.awaits, self.first, reader)
         self.live = lowering.live
         self.opening, self.closing = lowering.opening(), lowering.closing()
         self._lowered = ast.fix_missing_locations(lowering.function())
@@ -95,12 +103,12 @@ class _Lowering:
     """The translation of one function. It takes that function's tree apart."""
 
     def __init__(
-        self, tree: ast.AsyncFunctionDef, awaits: dict[int, Await], first: str, names: set[str]
+        self, tree: ast.AsyncFunctionDef, awaits: dict[int, Await], first: str, reader: AwaitReader
     ) -> None:
         self._tree, self._awaits, self._first = tree, awaits, first
         self._body = tree.body[ast.get_docstring(tree) is not None :]
-        self._constants = list(self._take_constants(names))
-        names = names.difference(*map(stored_in, self._constants))
+        self._constants = list(self._take_constants(reader))
+        names = reader.variables.difference(*map(stored_in, self._constants))
         analysis = LiveVariables(tree).at
         self.live: dict[int, set[str]] = {}  # the variables that each wait saves, by its line
         for line, each in awaits.items():
@@ -110,25 +118,23 @@ class _Lowering:
                 live | {first} if self._constants or "super" in live else live
             ) & names
 
-    def _take_constants(self, names: set[str]) -> Iterator[ast.stmt]:
+    def _take_constants(self, reader: AwaitReader) -> Iterator[ast.stmt]:
         """Removes the first statements if they only name constants, as `me = self.id.index` does.
 
         They run again in every step, so their variables are no part of the state.
         """
-        stores = [
-            x.id
-            for x in ast.walk(self._tree)
-            if type(x) is ast.Name and type(x.ctx) is not ast.Load
-        ]
-        varying = set(names)
-        has_self = self._first == "self" and "self" not in stores
+        nodes = list(ast.walk(self._tree))
+        stores = [x.id for x in nodes if type(x) is ast.Name and type(x.ctx) is not ast.Load]
+        stores += [*bound_without_name(nodes), *(x.arg for x in nodes if type(x) is ast.arg)]
+        known: set[str] = set()
+        has_self = self._first == "self" and stores.count("self") == 1
         while has_self and self._body and isinstance(first := self._body[0], ast.Assign):
-            assigned = stored_in(first)
-            is_plain = all(read_by(target) == set() for target in first.targets)
-            is_once = all(stores.count(name) == 1 for name in assigned)
-            if not (is_plain and is_once and _is_constant(first.value, varying)):
+            targets = (x for each in first.targets for x in ast.walk(each))
+            is_plain = all(isinstance(x, ast.Name | ast.Tuple | ast.Store) for x in targets)
+            is_once = all(stores.count(name) == 1 for name in stored_in(first))
+            if not (is_plain and is_once and _is_constant(first.value, known, reader)):
                 return
-            varying -= assigned
+            known |= stored_in(first)
             yield self._body.pop(0)
 
     def opening(self) -> int:
@@ -280,13 +286,14 @@ def _call(method: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -
     )
 
 
-def _is_constant(node: ast.AST, varying: set[str]) -> bool:
+def _is_constant(node: ast.expr, known: set[str], reader: AwaitReader) -> bool:
+    """Whether an expression always gives the same value, and one that nothing can change."""
     match node:
         case ast.Attribute(ast.Name("self"), name):
             return name in ("id", "others")
         case ast.Attribute(owner, "index"):
-            return _is_constant(owner, varying)
+            return _is_constant(owner, known, reader)
         case ast.Name(name):
-            return name not in varying
+            return name in known or type(reader.outside_value(node)) in (int, str)
     parts = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
-    return isinstance(node, _CONSTANT_NODES) and all(_is_constant(x, varying) for x in parts)
+    return isinstance(node, _CONSTANT_NODES) and all(_is_constant(x, known, reader) for x in parts)

@@ -81,12 +81,11 @@ def _expand(system: System) -> None:
 def _add_handlers(role: RoleInfo, processes: list[_Process]) -> None:
     for kind in dict.fromkeys(x for each in processes for wait in each.waits for x in wait.kinds):
         takers = [each for each in processes if any(_taking(each, kind))]
-        is_reply = all(wait.wait != "receive" for each in takers for wait in _taking(each, kind))
         handler = replace(
-            _step(takers[0].method, MethodKind.HANDLER, partial(_deliver, takers, is_reply)),
+            _step(takers[0].method, MethodKind.HANDLER, partial(_deliver, processes)),
             name=f"{'/'.join(each.name for each in takers)}({kind.__name__})",
             arity=3,
-            fairness=max(Fairness.WEAK, *(each.method.fairness for each in takers)),
+            fairness=max(Fairness.WEAK, takers[0].method.fairness),
         )
         role.methods.append(handler)
         role.register(handler, kind)
@@ -101,11 +100,14 @@ def _step(process: Method, kind: MethodKind, function: Callable[..., None]) -> M
     return replace(process, kind=kind, function=function, expansion=None, origin=origin)
 
 
-def _deliver(
-    takers: list[_Process], is_reply: bool, node: Node[Any], message: Message, sender: Id
-) -> None:
+def _deliver(processes: list[_Process], node: Node[Any], message: Message, sender: Id) -> None:
     """Gives a message to any one process that waits for it. A reply that none does is ignored."""
-    arrival = Arrival(message, sender)
+    arrival, kind = Arrival(message, sender), type(message)
+    takers = [each for each in processes if any(_taking(each, kind))]
+    is_reply = all(wait.wait != "receive" for each in takers for wait in _taking(each, kind))
+    if len({each.method.fairness is Fairness.STRONG for each in takers}) > 1:
+        names = " and ".join(each.method.title for each in takers)
+        node._call.fail(f"{names} take {kind.__name__}, so all or none must be strongly fair.")
     if len(takers) > 1:
         ready = {x.name: x for x in takers if x.advance(node, arrival, is_probe=True)}
         takers = [ready[node.choose(list(ready))]] if len(ready) > 1 else list(ready.values())

@@ -7,11 +7,13 @@ start, and notes a bad one in a hidden ghost field, which is all that the invari
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
-from checker.audit.order.observation import note_change
+from checker.audit.order.observation import note_change, now
 from checker.derived.abstraction import Abstraction
 from checker.language.declare import FieldKind, MethodKind, mark
+from checker.language.errors import SpecError
 from checker.language.ids import Id
 from checker.language.schema import UNSET, Method
 from checker.language.show import show
@@ -19,12 +21,14 @@ from checker.language.spec import Message, Spec, because
 from checker.language.system import CRASHED, FieldInfo, System
 from checker.language.values import TRUE, Frozen, thaw, without_order
 from checker.semantics.call import Call
+from checker.semantics.proxies import Proxies
+from checker.semantics.reads import ReadCache, View
 from checker.semantics.runner import Effect
 from checker.semantics.states import State, apply
 
 T = TypeVar("T")
 Mapping = TypeVar("Mapping", bound=Callable[[Any, Any], None])
-_MOST_SHOWN = 8
+_MOST_SHOWN, _MOST_IMAGES = 8, 200_000
 
 
 def refines(mapping: Mapping) -> Mapping:
@@ -50,24 +54,26 @@ def _expand(system: System) -> None:
             ]
 
 
+class _Unsettled(Exception):
+    """Carries an abstract state past the cache."""
+
+
 class _Refinement:
     """The code of the step and the two properties that one mapping stands for."""
 
     def __init__(self, system: System, mapping: Method) -> None:
         self._mapping, self.abstract = mapping, Abstraction(system, mapping)
         self._name, self.flag = self.abstract.system.spec.__name__, f"({mapping.name})"
+        self._images = WeakKeyDictionary[Proxies, ReadCache[State]]()  # for each runner
 
     def judge_start(self, spec: Spec) -> None:
-        call: Call = spec._call  # type: ignore[assignment]
-        call.is_step = False  # The mapping may only read.
-        image = self._image(spec)
-        call.writes()
-        call.is_step = True
-        if image not in self.abstract.initial_states():
-            setattr(spec, self.flag, False)
+        image, starts = self.abstract.plain(self._image(spec)), self.abstract.initial_states()
+        if image not in starts:
+            self._expect_same_types(image, starts)
+        setattr(spec, self.flag, image in starts)
 
     def began_well(self, spec: Spec) -> bool:
-        if getattr(spec, self.flag):
+        if getattr(spec, self.flag) is not False:
             return True
         because(
             f"The start maps to no initial state of {self._name}: {self._text(self._image(spec))}."
@@ -76,28 +82,70 @@ class _Refinement:
         return _list(f"{self._name} can start with", starts)
 
     def allows_step(self, spec: Spec, before: Spec) -> bool:
-        old, new = self._image(before), self._image(spec)
-        if old == new or new in self.abstract.successors(old):
+        start = self._image(before)
+        old, new = self.abstract.plain(start), self.abstract.plain(self._image(spec))
+        if old == new or new in (allowed := self.abstract.successors(start)):
             return True
+        self._expect_same_types(new, [old, *allowed])
         because(f"The last step maps to a change that {self._name} does not allow.")
         because(f"Before: {self._text(old)}.")
         because(f"After: {self._text(new)}.")
-        steps = [(name, x) for x, name in self.abstract.successors(old).items() if x != old]
+        steps = [(name, x) for x, name in allowed.items() if x != old]
         if not steps:
             return because(f"{self._name} allows no change there.")
         return _list("Allowed:", (f"{name}, which gives {self._text(x, old)}" for name, x in steps))
 
+    def _expect_same_types(self, image: State, allowed: Iterable[State]) -> None:
+        """Refuses a mapped state that is wrong only in a type, as a frozenset for a set."""
+        for state in (each for each in allowed if each.channels == image.channels):
+            pairs = zip(self._fields(image), self._fields(state), strict=True)
+            unlike = [(name, thaw(a), thaw(b)) for (name, a), (_, b) in pairs if a != b]
+            if unlike and all(a == b for _, a, b in unlike):
+                name, ours, theirs = unlike[0]
+                raise SpecError(
+                    f"{self._mapping.title} gives {name()} the value {ours!r}, where {self._name} "
+                    f"has {theirs!r}. States are compared with their types, so use the same ones.",
+                    self._mapping.location,
+                )
+
     def _image(self, spec: Spec) -> State:
-        """The abstract state that the mapping gives."""
-        abstract = self.abstract
-        call = _MappingCall(spec._call, abstract, self._mapping)  # type: ignore[arg-type]
+        """The abstract state that the mapping gives.
+
+        A step property needs two for each step, so they are kept by what the mapping read. That of
+        an audit is kept only if the audit has found nothing that it must still look into.
+        """
+        outer: Call = spec._call  # type: ignore[assignment]
+
+        def run(view: View) -> State:
+            image = self._map(type(outer)(outer.proxies, view, self._mapping, None))
+            context = now.context
+            if now.is_on and (now.exposed or context.new_functions or context.new_results):
+                raise _Unsettled(image)
+            return image
+
+        is_audit = now.is_on and now.hides_roles
+        images = self._images.setdefault(outer.proxies, ReadCache(_MOST_IMAGES))
+        try:
+            if now.is_on and (now.permuted or not is_audit):
+                return run(outer.view)
+            return images.result((is_audit, outer.proxies.dict_order), outer.view, run)
+        except _Unsettled as unsettled:
+            return cast(State, unsettled.args[0])
+
+    def _map(self, outer: Call) -> State:
+        abstract, spec = self.abstract, outer.spec()
+        call = _MappingCall(outer, abstract, self._mapping)
         if (result := self._mapping.function(spec, call.spec())) is not None:
             call.fail(
                 f"{self._mapping.title} returned {show(result)}, but a mapping returns nothing. "
                 f"It sets the fields of the {self._name} that it is given."
             )
         effect = Effect(tuple(call.writes()), tuple(call.sends))
+        outer.writes()  # which refuses any change to the concrete state
+        if error := outer.error or call.error:
+            raise error
         call.close()
+        outer.close()
         state = apply(abstract.system, abstract.unset, {}, effect)
         assert state, "an abstract system has no bounds"
         for name, value in self._fields(state):
@@ -106,7 +154,7 @@ class _Refinement:
                     f"{self._mapping.title} must set every field of {self._name}, "
                     f"but leaves out {name()}."
                 )
-        return abstract.plain(state)
+        return state
 
     def _fields(self, state: State) -> Iterator[tuple[Callable[[], str], Frozen]]:
         """Yields each field but the ghosts. Its name is made on demand, as that tells ids apart."""

@@ -5,15 +5,16 @@ These only record what was declared. `schema` and `methods` read them when a spe
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar, cast, get_args, get_origin
 
 from checker.language.errors import SpecError, caller
 
 T = TypeVar("T")
 StepFunction = TypeVar("StepFunction", bound=Callable[..., None])
+FairFunction = TypeVar("FairFunction", bound=Callable[..., Awaitable[None] | None])
 Predicate = TypeVar("Predicate", bound=Callable[..., bool])
 Quantity = TypeVar("Quantity", bound=Callable[..., float | None])
 Implication = TypeVar("Implication", bound=Callable[..., tuple[bool, bool]])
@@ -47,6 +48,11 @@ class Declaration:
     limit: float | None = None
     expansion: Expansion | None = None
     is_urgent: bool = False  # of a timer
+
+    @property
+    def declarer(self) -> str:
+        """The name of the function that made it."""
+        return "timer" if self.kind is FieldKind.PLAIN else self.kind.value
 
 
 def ghost(default: T) -> T:
@@ -229,7 +235,7 @@ def for_each(
     if not domains or not all(isinstance(x, Iterable) or _is_rule(x) for x in domains):
         example = "@for_each(range(2)) or @for_each(lambda self: self.others)"
         raise SpecError(f"Give for_each the values of each parameter: {example}.", caller())
-    kept = tuple(tuple(x) if isinstance(x, Iterator | type) else x for x in domains)  # type: ignore[arg-type]
+    kept = tuple(map(_reusable, domains))
 
     def attach(step: StepFunction) -> StepFunction:
         if not inspect.isfunction(step) or domains_of(step):
@@ -238,6 +244,14 @@ def for_each(
         return step
 
     return attach
+
+
+def _reusable(domain: Any) -> Any:
+    """A domain in a form that can be gone through again, and is callable only if it is a rule."""
+    if get_origin(domain) is Literal:
+        return get_args(domain)
+    is_spent_or_callable: bool = isinstance(domain, Iterator | type)
+    return tuple(domain) if is_spent_or_callable else domain
 
 
 def _is_rule(domain: object) -> bool:
@@ -262,12 +276,12 @@ def _set_fairness(step: T, fairness: Fairness, name: str) -> T:
     return step
 
 
-def fair(step: StepFunction) -> StepFunction:
+def fair(step: FairFunction) -> FairFunction:
     """For liveness: if the step stays enabled on a node, it happens. Handlers already are fair."""
     return _set_fairness(step, Fairness.WEAK, "fair")
 
 
-def strongly_fair(step: StepFunction) -> StepFunction:
+def strongly_fair(step: FairFunction) -> FairFunction:
     """For liveness: if the step is enabled again and again, even with gaps, it happens."""
     return _set_fairness(step, Fairness.STRONG, "strongly_fair")
 

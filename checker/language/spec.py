@@ -43,7 +43,7 @@ class Message:
 def _ghost_field(cls: type, name: str, declared: Declaration) -> Any:
     if declared.kind is not FieldKind.GHOST:
         raise SpecError(
-            f"{cls.__name__}.{name} is declared with {declared.kind.value}(), "
+            f"{cls.__name__}.{name} is declared with {declared.declarer}(), "
             "but a message's fields are plain or ghost().",
             caller(),
         )

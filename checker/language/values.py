@@ -293,6 +293,11 @@ def _extra_attributes(value: Any, fields: Collection[str]) -> list[str]:
 def _dataclass(kind: type) -> _Coder:
     names = [field.name for field in dataclasses.fields(kind)]
     known = frozenset(names)
+    for field in (x for x in dataclasses.fields(kind) if isinstance(x.default, Declaration)):
+        raise UnsupportedValue(
+            f"a {kind.__name__}, in which {field.default.declarer}() has no effect. "  # type: ignore[union-attr]
+            f"Make {field.name} a field of a node or of the spec."
+        )
     for base in kind.__mro__[:-1]:
         slots = {name for name, x in vars(base).items() if isinstance(x, MemberDescriptorType)}
         if slots - known or isinstance(vars(base).get("__new__"), BuiltinFunctionType):

@@ -17,6 +17,19 @@ def stored_in(node: ast.AST) -> set[str]:
     return {x.id for x in ast.walk(node) if isinstance(x, ast.Name) and type(x.ctx) is ast.Store}
 
 
+def bound_by(target: ast.AST) -> set[str]:
+    """The variables that an assignment to this target is sure to replace."""
+    if isinstance(target, ast.Tuple | ast.List | ast.Starred):
+        return set[str]().union(*map(bound_by, ast.iter_child_nodes(target)))
+    return {target.id} if isinstance(target, ast.Name) else set()
+
+
+def bound_without_name(nodes: Iterable[ast.AST]) -> set[str]:
+    """The variables that patterns, definitions, imports and `except` clauses bind."""
+    bound = (getattr(each, key, None) for each in nodes for key in ("name", "asname", "rest"))
+    return {each for each in bound if isinstance(each, str)}
+
+
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """A node and those below it, but not the insides of any function or class that it defines."""
     yield node
@@ -104,8 +117,7 @@ class LiveVariables:
                 return self._evaluating(statement, set(), exits)
             case ast.Assign() | ast.AnnAssign(value=ast.expr()):
                 targets = getattr(statement, "targets", None) or [statement.target]  # type: ignore[union-attr]
-                plain = [x for x in targets if not isinstance(x, ast.Attribute | ast.Subscript)]
-                return self._evaluating(statement, live.difference(*map(stored_in, plain)), exits)
+                return self._evaluating(statement, live.difference(*map(bound_by, targets)), exits)
             case ast.FunctionDef(name):
                 return live - {name} | read_by(statement)
             case _:
@@ -134,7 +146,7 @@ class LiveVariables:
             if isinstance(loop, ast.While):
                 wider = self._evaluating(loop.test, body | leaving, exits)
             else:
-                wider = body - stored_in(loop.target) | read_by(loop.target) | leaving
+                wider = body - bound_by(loop.target) | read_by(loop.target) | leaving
             if wider <= head:
                 break
             head = head | wider
@@ -145,13 +157,12 @@ class LiveVariables:
 
     def _case(self, case: ast.match_case, live: set[str], exits: _Exits) -> set[str]:
         live = self._before(case.body, live, exits) | (read_by(case.guard) if case.guard else set())
-        bound = {getattr(each, "name", None) for each in ast.walk(case.pattern)}
-        return {name for name in live if name not in bound} | read_by(case.pattern)
+        return live - bound_without_name(ast.walk(case.pattern)) | read_by(case.pattern)
 
     def _try(self, statement: ast.Try | ast.TryStar, live: set[str], exits: _Exits) -> set[str]:
-        last = frozenset[str]().union(*map(read_by, statement.finalbody))
-        live = self._before(statement.finalbody, live, exits)
-        exits = exits._replace(raised=exits.raised | last)
+        if statement.finalbody:  # which runs on the way to every exit, and may take another
+            live = self._before(statement.finalbody, live.union(*exits), exits)
+            exits = exits._replace(raised=exits.raised | live)
         raised = exits.raised
         for handler in statement.handlers:
             raised |= self._before(handler.body, live, exits) - {handler.name}

@@ -1,8 +1,8 @@
 """Raft implements one log, to which entries are only ever appended."""
 
-from checker import Spec, action, bug, refines, shared
-from checker.specs.consensus.raft import AlwaysTruncates, CommitsOldTerm, Entry, Raft, Server
-from checker.specs.consensus.raft import VoteNotOnDisk
+from checker import Role, Spec, action, bug, refines, role, shared
+from checker.specs.consensus.raft import AlwaysTruncates, CommitsAnyTerm, Entry, Figure8Bounds
+from checker.specs.consensus.raft import Raft, VoteNotOnDisk
 
 
 class AppendOnlyLog(Spec):
@@ -38,20 +38,17 @@ class RaftRefinement(Raft):
         abstract.log = max(held, key=lambda log: (len(log), log), default=[])
 
 
-class TakesEitherCommand(Server):
-    """A correct server whose clients differ. In `raft`, rival leaders would make equal entries."""
-
-    def client_request(self) -> None:
-        super().client_request()
-        self.log[-1] = Entry(self.current_term, self.choose([1, 2]))
-
-
 ONLY = "append_only_log"
 
 
 @bug(RaftRefinement, "forget-vote", properties=ONLY, terms=1, entries=2, crashes=1)
-class RivalLeaders(TakesEitherCommand, VoteNotOnDisk):
+class RivalLeaders(VoteNotOnDisk):
     """The vote is not on disk, so two leaders of one term commit different commands."""
+
+    def client_request(self) -> None:
+        """Take either of two commands. In `raft`, rival leaders would make equal entries."""
+        super().client_request()
+        self.log[-1] = Entry(self.current_term, self.choose([1, 2]))
 
 
 bug(RaftRefinement, "truncate-on-late-append", properties=ONLY)(AlwaysTruncates)
@@ -59,5 +56,7 @@ FIGURE_8 = {"terms": 4, "entries": 2, "network": "fifo", "capacity": 1}
 
 
 @bug(RaftRefinement, "commit-old-term", properties=ONLY, settings=FIGURE_8)
-class OverwritesCommitted(CommitsOldTerm, RaftRefinement):
+class OverwritesCommitted(Figure8Bounds, RaftRefinement):
     """A leader commits an entry of an earlier term because a majority has it, as in Figure 8."""
+
+    servers: Role[CommitsAnyTerm] = role(3, "Nodes that each keep a copy of the log.")

@@ -133,7 +133,7 @@ def test_bad_settings_in_a_call(keywords, words):
         ("check", "--checkpoint 2", "write --set checkpoint=N. For the option, add --unset"),
         ("simulate", "--seed 0", "write --set seed=N"),
         ("prove", "--verbose", "write --set verbose=N"),
-        ("prove", "--runs 2", "option of other commands. Write --set runs=N"),
+        ("prove", "--search 2", "option of other commands. Write --set search=N"),
         ("check", "--no-recovery", "Write --set no_recovery=N or --set recovery=off"),
         ("check", "--set 2", "--set takes NAME=VALUE"),
         ("check", "--set timeout=x", "The setting timeout must be a whole number"),

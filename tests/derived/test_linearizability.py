@@ -1,10 +1,22 @@
 import json
 import random
 import re
+from collections import deque
 
 import pytest
 
-from checker import Spec, action, check, linearizable, prove, shared, simulate, to_html, to_json
+from checker import (
+    Spec,
+    SpecError,
+    action,
+    check,
+    linearizable,
+    prove,
+    shared,
+    simulate,
+    to_html,
+    to_json,
+)
 from checker import to_text, verify
 from checker.explorer import reference
 from checker.language.system import System
@@ -171,6 +183,62 @@ def test_an_operation_that_a_crash_cuts_off_is_abandoned(tmp_path):
     assert check(
         clients(tmp_path, f"{WRITE}; await pause(); {READ}", node=node), crashes=1, peers=1
     )
+
+
+def echo(state, f, value, process):
+    return state, (process, list(value))
+
+
+@pytest.mark.parametrize(
+    ("model", "initial", "operations"),
+    [
+        (
+            "cas-register",
+            set(),
+            [("read", None, set()), ("cas", (set(), {1}), ...), ("read", None, {1})],
+        ),
+        ("queue", deque([1]), [("enqueue", {2: {3}}, ...), ("drain", None, [1, {2: {3}}])]),
+        ("multi-register", {1: "a", "1": "b"}, [("txn", [("r", 1, None)], [("r", 1, "a")])]),
+        (echo, None, [("keys", {2: 0, 1: 0}, (("1", 2), [2, 1]))]),
+    ],
+)
+def test_a_model_gets_python_values_as_they_are(model, initial, operations):
+    client = "1", 2
+    events = [x for f, a, b in operations for x in [("call", client, f, a), ("returns", client, b)]]
+    assert not reference.explore(System(scripted(model, initial, events))).violations
+
+
+@pytest.mark.parametrize(
+    ("model", "initial", "operation", "words"),
+    [
+        ("kv", None, ("put", [1], ...), "It holds text"),
+        ("counter", None, ("read", None, ...), "Give returns the result"),
+        ("multi-register", {"x": 0}, ("txn", [("r", "y", None)], []), "not in its initial dict"),
+        ("multi-register", {"x": 0}, ("txn", [("r", "x", None)], []), "returns its own list"),
+    ],
+)
+def test_what_a_model_cannot_take_is_refused(model, initial, operation, words):
+    events = [("call", 0, *operation[:2]), ("returns", 0, operation[2])]
+    with pytest.raises(SpecError, match=words):
+        reference.explore(System(scripted(model, initial, events)))
+
+
+def test_one_node_may_mark_the_call_and_another_the_return(tmp_path):
+    node = """
+        @on
+        def serve(self, msg: Ping, sender: Id):
+            self.spec.register.returns(sender, 0)
+    """
+    step = 'self.spec.register.call(self.id, "read")\nself.broadcast(Peer, Ping())'
+    path = write_spec(tmp_path, node=node, step=step, spec=REGISTER.partition("\n")[0])
+    mail = {"message": {"type": "Ping"}, "id": 1}
+    lines = [
+        {"node": "peer 0", "event": "go"},
+        {"node": "peer 0", "event": "send", "to": "peer 1", **mail},
+        {"node": "peer 1", "event": "receive", "from": "peer 0", **mail},
+    ]
+    (log := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert verify(log, spec=path)
 
 
 def test_a_history_in_which_nothing_returns_does_not_hold(tmp_path):

@@ -137,7 +137,7 @@ def test_a_quorum_counts_each_node_once_and_late_replies_block_nothing(network, 
     assert values(client(tmp_path, body), network=network) == expected
 
 
-@pytest.mark.parametrize(("size", "found"), [(0, {0, 10}), (1, {0, 11}), (3, {0, 13}), (4, {0})])
+@pytest.mark.parametrize(("size", "found"), [(0, {0, 10}), (1, {0, 11}), (3, {0, 13})])
 def test_a_quorum_has_the_given_size(size, found, tmp_path):
     body = f"self.x = 10 + len(await ask_quorum(self.spec.servers, Ping(), Pong, size={size}))"
     assert values(client(tmp_path, body)) == found
@@ -211,6 +211,50 @@ def test_a_quorum_keeps_symmetry_and_a_loop_over_a_role_gives_it_up(tmp_path):
     assert not check(client(tmp_path, body)).reductions.symmetric
 
 
+@pytest.mark.soundness
+@pytest.mark.parametrize(
+    ("body", "found"),
+    [
+        ("n = 0\nmatch (1, 7):\n    case (1, n): ...\nawait pause()\nself.x = n", {0, 7}),
+        ("todo = KEYS - NONE\ntodo.add(7)\nawait pause()\nself.x = max(todo)", {0, 7}),
+        ("_, *rest = 1, 2\nrest.append(7)\nawait pause()\nself.x = rest[-1]", {0, 7}),
+        ("__n = self.x + 7\nawait pause()\nself.x = __n", {0, 7}),
+        ("n, a = 7, [0]\nawait pause()\na[[n for n in a][0]], _ = 0, 0\nself.x = n", {0, 7}),
+        (
+            "n = self.x + 7\nawait pause()\nwhile True:\n    try:\n        1 // 0\n"
+            "    finally:\n        break\nself.x = n",
+            {0, 7},
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+def test_a_variable_that_changes_or_is_needed_is_kept(body, found, tmp_path):
+    assert values(process(tmp_path, body, top="KEYS, NONE = {1}, set()"), peers=1) == found
+
+
+def test_a_message_of_two_classes_can_reach_the_process_of_either(tmp_path):
+    top = "class A(Message): ...\nclass B(Message): ...\nclass C(A, B): ..."
+    node = """
+        @initial
+        def begin(self):
+            self.send(self.id, C())
+        @process
+        async def other(self):
+            await receive(B)
+            self.x = 2
+    """
+    assert values(process(tmp_path, "await receive(A)\nself.x = 1", node, top=top)) == {0, 1, 2}
+    path = process(tmp_path, "await receive(A)", node + "    @strongly_fair", top=top)
+    assert "all or none must be strongly fair" in refusal(path).message
+
+
+def test_a_saved_trace_fits_after_the_lines_have_moved(tmp_path):
+    check(RETRY, bug="retry-on-timeout", trace=tmp_path / "run.jsonl")
+    (moved := tmp_path / "moved.py").write_text("\n" + RETRY.read_text())
+    found = verify(tmp_path / "run.jsonl", spec=moved, bug="retry-on-timeout").findings
+    assert [each.rule for each in found] == ["counts_each_once"]
+
+
 @pytest.mark.parametrize(
     ("body", "words"),
     [
@@ -237,6 +281,14 @@ def test_a_quorum_keeps_symmetry_and_a_loop_over_a_role_gives_it_up(tmp_path):
         ("await pause()\nself.x == 1  # here", "comparison is dropped"),
         ("await pause()\nimport random  # here\nself.x = random.random()", "choose"),
         ("mine = self.log\nawait pause()\nmine.append(1)", "log"),
+        (
+            "await ask_quorum([self.id], Ping(), Ping, size=2)  # here",
+            "needs 2 replies, but asks 1",
+        ),
+        ("n = 0\nself.x = n + await self.helper(n := 1)  # here", "not with `:=`"),
+        ("n = 0\ndef f():\n    nonlocal n  # here", "no `nonlocal`"),
+        ("self.x = len(locals())  # here", "no locals()"),
+        ("await self.run()  # here", "and no process"),
         ("await pause()\nreturn 1", "a process returns nothing"),
     ],
 )

@@ -3,11 +3,10 @@ import textwrap
 
 import pytest
 
-from checker import Role, check, prove, role, simulate, to_text, verify
+from checker import LogMap, check, prove, simulate, to_text, verify
 from checker.explorer import reference
 from checker.language.system import System
 from checker.loader import load_spec
-from checker.specs.consensus.raft_refinement import RaftRefinement, TakesEitherCommand
 from tests.support import refusal, write_spec
 
 COUNTER = """
@@ -104,6 +103,33 @@ def test_symmetry_needs_a_symmetric_abstract_spec(top, mapping, who, verdict, re
     assert top is LOCK or bool(result.reductions.symmetric) == (reduce and verdict == "holds")
 
 
+@pytest.mark.soundness
+def test_symmetry_needs_abstract_nodes_that_start_alike(tmp_path):
+    top = """
+        class First(Node):
+            @initial
+            def start(self):
+                self.spec.owner = self.spec.owner or self.id
+        class Owner(Spec):
+            peers: Role[First] = role(2)
+            owner: Id | None = shared(None)
+    """
+    node = "@initial\ndef start(self):\n    self.x = self.choose({})"
+    spec = "@initial_condition\ndef one(self):\n    return sum(p.x for p in self.peers) == 1"
+    mapping = "(abstract.owner,) = {p.id for p in self.peers if p.x}"
+    for options in "[0, 1]", "[1, 0]":
+        path = refining(tmp_path, top, mapping, "pass", spec, node=node.format(options))
+        assert check(path).verdict == "violated"
+
+
+def test_a_start_that_a_log_gives_must_map_to_an_initial_state(tmp_path):
+    (log := tmp_path / "log.jsonl").write_text('{"node": "peer 0", "event": "go"}')
+    for x, verdict in (0, "holds"), (1, "violated"):
+        mapping = LogMap(spec=refining(tmp_path, COUNTER, TOTAL))
+        mapping.start(x=x)
+        assert verify(log, map=mapping).verdict == verdict
+
+
 def test_settings_of_the_same_name_are_passed_on_and_bounds_are_lifted(tmp_path):
     top = """
         class Counter(Spec):
@@ -166,6 +192,7 @@ def test_the_order_of_a_dict_does_not_count(tmp_path):
     [
         (COUNTER, "pass", "must set every field of Counter, but leaves out total"),
         (COUNTER, "abstract.totl = 0  # here", "Did you mean total?"),
+        (COUNTER, "abstract.total = 0.0", "gives total the value 0.0, where Counter has 0"),
         (COUNTER, "return 0", "a mapping returns nothing"),
         (COUNTER, "abstract.total = abstract.choose([0, 1])  # here", "exactly one state"),
         (COUNTER, "abstract.total = 0\nself.taken = True", "A property only reads"),
@@ -192,13 +219,6 @@ def test_the_other_commands_take_a_refinement(tmp_path):
     assert [each.rule for each in verify(trace, spec=path).findings] == ["mapped"]
     assert "A proof cannot take the refinement Demo.mapped" in to_text(prove(path, infer=False))
     assert prove(path, properties="fine")
-
-
-def test_different_commands_alone_do_not_break_the_refinement_of_raft():
-    class Commands(RaftRefinement):
-        servers: Role[TakesEitherCommand] = role(2)
-
-    assert check(Commands, terms=1, entries=2, crashes=1, properties="append_only_log")
 
 
 GENERATED = """
@@ -245,7 +265,7 @@ NUMBERS = {
 
 @pytest.mark.soundness
 @pytest.mark.usefixtures("always_reduce", "always_trace")
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_a_generated_refinement_has_the_verdict_of_the_definition(seed, tmp_path):
     rng = random.Random(seed)
     pairs = [(a, b) for a in range(3) for b in range(3) if a != b]

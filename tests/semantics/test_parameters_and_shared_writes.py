@@ -97,6 +97,33 @@ def test_arguments_can_be_nodes_and_keep_symmetry(tmp_path):
     assert prove(path, infer=False).verdict == "violated"
 
 
+@pytest.mark.parametrize(
+    "domain", ["{1, 2}", "BOTH", "sorted(BOTH)", "range(1, 3)", "Literal[1, 2]"]
+)
+def test_any_collection_gives_the_arguments(domain, tmp_path):
+    node = f"@action\n@for_each({domain})\ndef go(self, n):\n    self.x = n"
+    spec = "@invariant\ndef small(self):\n    return all(peer.x < 3 for peer in self.peers)"
+    path = write_spec(
+        tmp_path, top="from typing import Literal\nBOTH = {1, 2}", node=node, spec=spec
+    )
+    result = check(path, peers=1)
+    assert result and result.states == 3 and prove(path, infer=False)
+
+
+@pytest.mark.soundness
+def test_a_log_must_fit_starts_that_a_shared_field_ties_together(tmp_path):
+    node = "@initial\ndef start(self):\n    self.x = self.choose(self.spec.left)\n"
+    node += "    self.spec.left.remove(self.x)"
+    path = write_spec(tmp_path, node=node, spec="left: set = shared({1, 2})", step="pass")
+    for second, verdict in (2, "holds"), (1, "violated"):
+        lines = [
+            {"node": f"peer {at}", "event": "go", "fields": {"x": x}}
+            for at, x in enumerate([1, second])
+        ]
+        (log := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        assert verify(log, spec=path).verdict == verdict
+
+
 def test_an_override_keeps_the_parameters(tmp_path):
     node = "@action\n@for_each([1, 2])\ndef go(self, n):\n    self.x = n"
     bottom = "@bug(Demo, 'twice')\nclass Twice(Peer):\n    def go(self, n):\n        self.x = 2 * n"

@@ -8,12 +8,14 @@ import pytest
 MANIFEST = tomllib.loads(Path(__file__).with_name("manifest.toml").read_text())
 
 
-HEAVY = {"accept-keeps-promise", "duel"}
+HEAVY = {"accept-keeps-promise", "duel", "raft-refinement"}
 
 
 def entries(section):
     return [
-        pytest.param(name, key, row, id=f"{name} {key}", marks=[pytest.mark.slow] * (key in HEAVY))
+        pytest.param(
+            name, key, row, id=f"{name} {key}", marks=[pytest.mark.slow] * bool(HEAVY & {name, key})
+        )
         for name, spec in MANIFEST.items()
         for key, row in spec.get(section, {}).items()
     ]

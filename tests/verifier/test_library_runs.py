@@ -26,6 +26,7 @@ from tests.verifier.logs import by_node, continued, interleaved, judge, random_r
 BUGS = [(entry.name, bug.name) for entry in catalog() for bug in entry.bugs]
 QUICK = {(entry.name, entry.bugs[0].name) for entry in catalog()}
 QUICK -= {("paxos-progress", "duel"), ("voting-mutex", "resets"), ("chord-ring", "original")}
+QUICK -= {("raft-refinement", "forget-vote"), ("abd", "no-write-back")}
 # These have no joint step, so real programs can log them a node at a time.
 DISTRIBUTED = ["paxos", "causal-multicast", "ricart-agrawala", "central-mutex", "token-ring"]
 DISTRIBUTED += ["lamport-mutex", "total-order-multicast"]
@@ -81,7 +82,9 @@ def replayed(steps, story):
 
 def text(value):
     """The same for equal steps of two systems, whose ids are different objects."""
-    return plain(value if isinstance(value, tuple) else replace(value, code=(), consults=()))
+    return plain(
+        value if isinstance(value, tuple) else replace(value, code=(), consults=(), marks=())
+    )
 
 
 def plain(value):

@@ -29,6 +29,7 @@ from checker.audit.rewrite.transformer import HOOKS, Instrumenter
 from checker.audit.runtime import hooks
 from checker.audit.runtime.code import InstrumentedCode
 from checker.language.call_graph import CallGraph, closure, with_wholeness
+from checker.language.declare import kind_of
 from checker.language.errors import Location, SpecError, function_location
 from checker.language.source import CODE_LOCK, codes, parse, source_of
 from checker.process import no_warnings
@@ -245,6 +246,9 @@ class ConstantAudit:
                 is_known = id(scope[each]) in self._context.unordered_constants
                 if type(scope[each]) in (list, set, frozenset, dict) and not is_known:
                     copied[each] = track(copy.copy(scope[each]))
+            if kind_of(scope.get(name)):  # Its decorator must be in a class that lacks the name.
+                copied["__qualname__"] = name
+                del copied[name]
             for code in compiled:
                 exec(code, copied)
             return copied[name]

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 PartPath: TypeAlias = tuple[str, ...]  # from a field to a part of it: each step is ITEM or MEMBER
 ITEM, MEMBER = "item", "member"  # what indexing a collection gives, and what iterating does
+FRAME = "__checker_frame__"  # the parameter through which the code of a process waits
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
 _COLLECTORS = ("set", "frozenset", "Counter")  # which compare what they are given
 
@@ -125,6 +126,11 @@ def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
             yield from _own_nodes(child)
 
 
+def _is_restored(source: ast.AST | None) -> bool:
+    """Whether this is how a process takes up a variable again, which gives it no new value."""
+    return isinstance(source, ast.Subscript) and ast.unparse(source.value) == f"{FRAME}.variables"
+
+
 def _bindings(nodes: Iterator[ast.AST]) -> dict[str, list[ast.AST | None]]:
     """For each name, the expressions, definitions and loops that bind it. None is anything else."""
     found: dict[str, list[ast.AST | None]] = defaultdict(list)
@@ -135,7 +141,7 @@ def _bindings(nodes: Iterator[ast.AST]) -> dict[str, list[ast.AST | None]]:
                 sources[target] = value
             case ast.For(target) | ast.comprehension(target):
                 sources[target] = node
-            case ast.Name(name, ast.Store()):
+            case ast.Name(name, ast.Store()) if not _is_restored(sources.get(node)):
                 found[name].append(sources.get(node))
             case ast.FunctionDef(name):
                 found[name].append(node)

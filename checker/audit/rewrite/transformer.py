@@ -18,11 +18,10 @@ from checker.audit.rewrite.loops import (
     site_of,
     update_of,
 )
-from checker.audit.rewrite.names import ScopeNames
+from checker.audit.rewrite.names import FRAME, ScopeNames
 from checker.language.source import new_tree
 
 HOOKS = "__checker_hooks__"
-FRAME = "__checker_frame__"  # the parameter through which the code of a process waits
 # The names that the module `operator` has for these.
 _EQUATING: dict[type, str] = {ast.Eq: "eq", ast.NotEq: "ne"}
 _MATCHING: dict[type, str] = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}

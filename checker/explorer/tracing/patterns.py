@@ -4,7 +4,7 @@ import ast
 import itertools
 from collections.abc import Collection, Iterator
 
-from checker.language.variables import COMPREHENSIONS, names_in
+from checker.language.variables import COMPREHENSIONS, bound_without_name, names_in
 
 # The built-in functions that take the items of a generator at once.
 CONSUMERS = frozenset({"any", "all", "next", "sum", "max", "min", "set", "frozenset"})
@@ -53,19 +53,14 @@ def callee(call: ast.Call) -> str | None:
 
 def mentioned(nodes: list[ast.AST]) -> set[str]:
     """All variables that some code uses, those that it binds with no `Name` included."""
-    return names_in(nodes) | _bound_without_name([x for node in nodes for x in ast.walk(node)])
+    return names_in(nodes) | bound_without_name([x for node in nodes for x in ast.walk(node)])
 
 
 def assigned(nodes: list[ast.stmt]) -> set[str]:
     """The variables that some statements may bind or delete."""
     inside = [each for node in nodes for each in ast.walk(node)]
     changed = {x.id for x in inside if isinstance(x, ast.Name) and type(x.ctx) is not ast.Load}
-    return changed | _bound_without_name(inside)
-
-
-def _bound_without_name(nodes: list[ast.AST]) -> set[str]:
-    bound = (getattr(each, key, None) for each in nodes for key in ("name", "asname", "rest"))
-    return {each for each in bound if isinstance(each, str)}
+    return changed | bound_without_name(inside)
 
 
 def is_consumer(node: ast.AST) -> bool:

@@ -71,7 +71,7 @@ class Fit:
         is_open |= not all(log.is_logged(RECEIVE, name) for name in log.logged.get(SEND, ()))
         is_open |= not all(log.is_logged(SEND, name) for name in log.logged.get(RECEIVE, ()))
         # A node may have been rejected for lack of a write that another had yet to make.
-        is_open |= any(each.kind is FieldKind.SHARED for each in log.system.shared)
+        is_open |= any(x.kind is FieldKind.SHARED or x.is_hidden for x in log.system.shared)
         is_final = not is_open or _explain_all(searches) or self._watchdog.reason
         return searches if is_final else []
 
@@ -125,7 +125,9 @@ def _explain_all(searches: list[RunSearch]) -> bool:
 def _can_follow_alone(log: TypedLog, starts: list[State]) -> bool:
     """Return whether conformance is independent of the order of different nodes' steps."""
     system = log.system
-    has_own_start = any(node is None for _, node in setup_steps(system))
+    # A shared field may tie the choices of one node's @initial step to those of another.
+    has_own_start = any(node is None and not x.origin for x, node in setup_steps(system))
+    has_own_start |= any(each.kind is FieldKind.SHARED for each in system.shared)
     shared = {(start.local_states[len(system.ids) :], start.channels) for start in starts}
     is_tied = (has_own_start and len(starts) > 1) or len(shared) > 1 or bool(starts[0].channels)
     return not (system.joint_steps() or is_tied or log.processes[-1])

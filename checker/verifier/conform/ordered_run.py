@@ -242,7 +242,10 @@ class OrderedRun:
         """The ghosts whose values at the start are not known, as the log begins in mid-run."""
         if not ((start := self.log.start) and start.is_mid_run):
             return []
-        names = dict.fromkeys(self.system.fields(at)[index].name for at, index in self._ghosts)
+        fields = (self.system.fields(at)[index] for at, index in self._ghosts)
+        names = dict.fromkeys(
+            f"the past of {x.name[1:-1]}" if x.is_hidden else x.name for x in fields
+        )
         of_messages = (f"those in {x}" for x, cls in self.log.kinds.items() if has_ghosts(cls))
         return [*(name for name in names if name not in start.values), *of_messages]
 

@@ -12,7 +12,7 @@ from checker.language.schema import UNSET
 from checker.language.system import FieldInfo
 from checker.language.values import Frozen, snapshot, thaw
 from checker.semantics.call import Write
-from checker.semantics.states import State, initial_states, with_writes
+from checker.semantics.states import State, initial_states, set_up, setup_steps, with_writes
 from checker.semantics.steps import Steps
 from checker.verifier.conform.decoding import Undecodable, declared_type, decoded
 from checker.verifier.conform.mid_run import logged_state
@@ -31,7 +31,15 @@ def start_states(log: TypedLog, steps: Steps, matcher: Matcher) -> Iterator[Stat
     changed = (x._replace(local_states=with_writes(x.local_states, writes)) for x in states)
     if start.is_mid_run:  # Only the ghosts are left of the initial state.
         return iter([next(changed)._replace(channels=_channels(log, matcher))])
-    return changed
+    return (_judged(steps, each) for each in changed)
+
+
+def _judged(steps: Steps, state: State) -> State:
+    """Return a start that the mapping has changed, once the spec's refinements have seen it."""
+    for method, node in setup_steps(steps.system):
+        for effect in steps.runner.effects(state, method, node) if method.origin else ():
+            state = set_up(steps.system, state, effect, method)
+    return state
 
 
 def _channels(log: TypedLog, matcher: Matcher) -> tuple[tuple[Channel, Contents], ...]:
@@ -94,6 +102,8 @@ class _StartValues:
             return self._frozen(data, owner, field, start.where)
         if name == "crashed":
             return snapshot(True) if node in log.cut.crashed else UNSET
+        if start.is_mid_run and field.is_hidden:
+            return None  # which stands for a past that is not known
         if start.is_mid_run and is_real:
             problem = f"No line gives {name} of {node or 'the system'} at the start."
             raise SpecError(f"{problem} Give resume a value for it.", start.where)

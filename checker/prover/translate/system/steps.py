@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from checker.language.declare import FieldKind, MethodKind
 from checker.language.errors import Location, class_location
@@ -61,17 +62,22 @@ def run(ex: Interpreter, method: Method, *args: Operand) -> Operand:
             raise OutsideSubset(f"A proof cannot take {method.origin}. Use check.")
         try:
             subject = args[0]
-            options = (
-                ex.call(fixed(x), subject) if callable(x) else constant(ex, x)
-                for x in method.domains
-            )
-            chosen = [protocol.choose(ex, each) for each in options]
+            chosen = [protocol.choose(ex, _options(ex, each, subject)) for each in method.domains]
             return ex.call(fixed(method.function), *args[: method.arity], *chosen)
         except RecursionError:
             message = f"{method.title} is too deeply nested for a proof. Split it up."
             raise OutsideSubset(message) from None
     ex.frames, ex.binders, ex.loops = control
     return NO_VALUE
+
+
+def _options(ex: Interpreter, domain: Any, subject: Operand) -> Operand:
+    """The values of one parameter of an action."""
+    if callable(domain):
+        return ex.call(fixed(domain), subject)
+    if type(domain) is range and domain.step == 1:
+        return ex.call(constant(ex, range), lift(domain.start), lift(domain.stop))
+    return constant(ex, tuple(domain) if type(domain) is range else domain)
 
 
 def translate(vocabulary: Vocabulary, name: str, body: Body) -> SymbolicStep:

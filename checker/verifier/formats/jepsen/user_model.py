@@ -1,5 +1,6 @@
 """Runs the user's own step function as a model, and reports its mistakes."""
 
+import dataclasses
 import functools
 import inspect
 import re
@@ -57,10 +58,13 @@ class UserModel(SequentialModel):
     def call(self, op: Operation) -> ModelCall:
         process: int | str | None = None
         if self._process_parameter:
-            is_number = type(op.process) is str and _INTEGER.fullmatch(op.process)
-            process = int(op.process) if is_number else op.process
+            process = int(op.process) if _INTEGER.fullmatch(op.process) else op.process
         values = [op.argument] if op.completed is None else [op.argument, op.result]
         return op.f, process, *(frozen(as_plain(each, self._kept)) for each in values)
+
+    def open_call(self, f: str, process: Frozen, value: Frozen) -> ModelCall:
+        """Return a call of a spec's own values, whose result is not known yet."""
+        return f, process if self._process_parameter else None, value
 
     def start(self, initial: Any, calls: Sequence[ModelCall]) -> Any:
         return snapshot(as_plain(initial, self._kept))
@@ -110,9 +114,9 @@ class UserModel(SequentialModel):
         arguments, keywords = [thaw(state), call[0], thaw(call[2])], {}
         if parameter := self._process_parameter:
             if parameter.kind is parameter.KEYWORD_ONLY or parameter.default is not parameter.empty:
-                keywords[parameter.name] = call[1]
+                keywords[parameter.name] = thaw(call[1])
             else:
-                arguments.append(call[1])
+                arguments.append(thaw(call[1]))
         try:
             return self._function(*arguments, **keywords)
         except (Exception, SystemExit) as error:
@@ -148,4 +152,6 @@ def _loose(value: Any) -> Any:
         return dict, frozenset((_loose(key), _loose(item)) for key, item in value.items())
     if isinstance(value, set | frozenset):
         return frozenset(map(_loose, value))
+    if dataclasses.is_dataclass(value):
+        return snapshot(value)
     return (bool, value) if type(value) is bool else value

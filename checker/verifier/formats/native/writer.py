@@ -12,6 +12,7 @@ from checker.files import AnyPath, write_whole
 from checker.language.declare import FieldKind
 from checker.language.ids import Id
 from checker.language.schema import UNSET
+from checker.language.show import SelfDescribing
 from checker.language.system import System
 from checker.language.values import thaw
 from checker.recorder import FORMAT
@@ -105,7 +106,9 @@ class _RunWriter:
     def _fields(self, changes: Any, node: Id | None) -> Mapping[str, Any]:
         fields = self._system.fields(node._component) if node else self._system.shared
         real = {each.name for each in fields if each.kind is not FieldKind.GHOST}
-        return {x.field: written(x.after) for x in changes if x.node is node and x.field in real}
+        # The place of a process is left out, so that a trace still fits when lines have moved.
+        own = (x for x in changes if x.node is node and not isinstance(x.after, SelfDescribing))
+        return {x.field: written(x.after) for x in own if x.field in real}
 
 
 def _line(node: Id | None, event: str, **keys: Any) -> JsonLine:
