@@ -6,6 +6,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from types import ModuleType
 
 from checker.language.errors import is_user_file
@@ -31,13 +32,18 @@ def has_users_source(module: ModuleType) -> bool:
     return is_source and is_user_file(str(file))
 
 
+@lru_cache(maxsize=64)
+def _import_statements(source: str) -> list[ast.Import | ast.ImportFrom]:
+    return [x for x in ast.walk(parse(source)) if isinstance(x, ast.Import | ast.ImportFrom)]
+
+
 def _imports(module: ModuleType) -> Iterator[str]:
     """Every name in a module's import statements that may be a module."""
     with contextlib.suppress(ImportError):  # a relative import that never runs
-        for node in ast.walk(parse(source_of(str(module.__file__)))):
+        for node in _import_statements(source_of(str(module.__file__))):
             if isinstance(node, ast.Import):
                 yield from (each.name for each in node.names)
-            elif isinstance(node, ast.ImportFrom):
+            else:
                 relative = "." * node.level + (node.module or "")
                 base = importlib.util.resolve_name(relative, module.__package__)
                 yield from (base, *(f"{base}.{each.name}" for each in node.names))

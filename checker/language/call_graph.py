@@ -165,13 +165,19 @@ def closure(function: FunctionType) -> dict[str, Any]:
     return outer
 
 
+@functools.lru_cache(maxsize=2_000)
+def _instructions(code: CodeType, _: int) -> list[dis.Instruction]:
+    """The id is part of the key, since equal code may be on other lines."""
+    return list(dis.get_instructions(code))
+
+
 def _uses(function: FunctionType, code: CodeType, outer: dict[str, Any]) -> Iterator[Use]:
     scope = {**vars(builtins), **function.__globals__}
     name, value = "", _MISSING
     module: Any = None
     imported: dict[str, Any] = {}  # the locals that an import in the function binds
     previous = ""
-    for op in dis.get_instructions(code):
+    for op in _instructions(code, id(code)):
         kind, word = op.opname, op.argval
         if kind == "EXTENDED_ARG":
             continue

@@ -104,7 +104,9 @@ def _is_used(cls: type) -> bool:
 
 
 def _has_role(cls: type) -> bool:
-    specs = sorted(_subclasses(Spec), key=lambda spec: spec.__module__ != cls.__module__)
+    # The newest come first: a process that has loaded a file many times has a spec from each time.
+    newest = reversed(list(_subclasses(Spec)))
+    specs = sorted(newest, key=lambda spec: spec.__module__ != cls.__module__)
     for spec in specs:
         try:
             if any(cls in node.__mro__ for node in node_classes(spec)):

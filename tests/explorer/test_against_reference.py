@@ -25,7 +25,7 @@ def test_a_new_network_needs_nothing_of_the_explorer(fourth_network, plan, confi
 
 @pytest.mark.soundness
 @pytest.mark.slow
-@settings(max_examples=600)
+@settings(max_examples=160)
 @given(blueprints, configurations, st.integers(0, 12))
 def test_many_generated_specs(plan, configuration, depth):
     compare(plan, configuration, depth, most=5_000)

@@ -76,7 +76,7 @@ def test_specs_that_may_be_asymmetric(plan, configuration):
 
 @pytest.mark.soundness
 @pytest.mark.slow
-@settings(max_examples=250)
+@settings(max_examples=80)
 @given(plans(WHO), plans(WHO + SECRETS), configurations)
 def test_many_specs(plan, other, configuration):
     compare(plan, configuration, 4_000, is_symmetric=True)

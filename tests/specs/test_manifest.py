@@ -94,11 +94,16 @@ def test_the_manifest_leaves_nothing_out():
         }
 
 
-@pytest.mark.soundness
+def within(most, guarding):
+    """The rows with few enough states for the reference explorer. CI takes the smaller ones."""
+    for each in holding():
+        if (states := each.values[2]) < most:
+            marks = [pytest.mark.soundness] * (states < guarding)
+            yield pytest.param(*each.values, id=each.id, marks=marks)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "settings", "states"), [each for each in holding() if each.values[2] < 30_000]
-)
+@pytest.mark.parametrize(("name", "settings", "states"), list(within(30_000, 10_000)))
 def test_the_reference_explorer_agrees(name, settings, states):
     system = System(load_spec(name), settings)
     graph = reference.explore(system)

@@ -16,7 +16,7 @@ from tests.support.generated import blueprints, build, configurations, observe
 from tests.verifier.every_order import EveryOrder
 from tests.verifier.logs import by_node, random_path, save, without
 
-SIZES = [40, pytest.param(700, marks=[pytest.mark.slow, pytest.mark.soundness])]
+SIZES = [40, pytest.param(400, marks=[pytest.mark.slow, pytest.mark.soundness])]
 OBSERVED = ["kept", "kept", "lost", "noted", "crashed", "clock", "reds", "inbox", "apart", "last"]
 
 

@@ -5,6 +5,7 @@ import builtins
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -256,10 +257,11 @@ def classes_in(node: ast.AST) -> Iterator[ast.ClassDef]:
             yield from classes_in(child)
 
 
-def _code_in(node: ast.AST) -> Iterator[ast.AST]:
+@lru_cache(maxsize=50_000)
+def _code_in(node: ast.AST) -> tuple[ast.AST, ...]:
     """The children of a node, without its annotations."""
     skipped = getattr(node, "annotation", None), getattr(node, "returns", None)
-    return (each for each in ast.iter_child_nodes(node) if each not in skipped)
+    return tuple(each for each in ast.iter_child_nodes(node) if each not in skipped)
 
 
 def _evaluated_at_once(node: ast.AST) -> list[ast.expr]:
@@ -270,11 +272,12 @@ def _evaluated_at_once(node: ast.AST) -> list[ast.expr]:
     return found
 
 
-def _locals_of(scope: ast.AST) -> set[str]:
+@lru_cache(maxsize=5_000)
+def _locals_of(scope: ast.AST) -> frozenset[str]:
     nodes = list(ast.walk(scope))
     names = {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
     names |= {x.arg for x in nodes if isinstance(x, ast.arg)}
-    return names - {name for x in nodes if isinstance(x, ast.Global) for name in x.names}
+    return frozenset(names.difference(*(x.names for x in nodes if isinstance(x, ast.Global))))
 
 
 def _root(node: ast.AST) -> str:
