@@ -51,7 +51,6 @@ class Resumable:
         self.original, self.signature = original, inspect.signature(original, follow_wrapped=False)
         self._code = code = original.__code__
         self._source = source.source_of(code.co_filename)
-        self._module = source.new_tree(self._source)
         is_rewritten = "@pytest_ar" in original.__globals__  # pytest changes its asserts
         if source.position_in(self._source, code) is None and not (is_rewritten and self._source):
             raise SpecError(
@@ -59,7 +58,7 @@ class Resumable:
                 "changed. Load the spec from a file or a notebook's cell.",
                 function_location(original),
             )
-        tree = self._definition(self._module)
+        tree = self._definition(source.new_tree(self._source))
         self.first = code.co_varnames[0] if code.co_argcount else "__checker_none__"
         reader = AwaitReader(original, tree, node_class, spec)
         self.awaits = reader.read()
@@ -114,9 +113,8 @@ class _Lowering:
         for line, each in awaits.items():
             again = [x.value for x in each.given(AT_EACH_TRY)] if each.wait else [each.call.func]
             live = analysis[each.node].union(*map(read_by, again))
-            self.live[line] = (
-                live | {first} if self._constants or "super" in live else live
-            ) & names
+            needs_first = self._constants or "super" in live
+            self.live[line] = (live | {first} if needs_first else live) & names
 
     def _take_constants(self, reader: AwaitReader) -> Iterator[ast.stmt]:
         """Removes the first statements if they only name constants, as `me = self.id.index` does.
@@ -158,13 +156,13 @@ class _Lowering:
             yield (block := block[0].body)
 
     def function(self) -> ast.FunctionDef:
-        saved = sorted(set[str]().union(*self.live.values()))
+        """The plain function. It loads its parameters, or else what its last wait saved."""
         body = self._block(self._body)
-        parameters = [x.arg for x in ast.walk(self._tree.args) if isinstance(x, ast.arg)]
-        names = dict.fromkeys([*parameters, *saved, *(x for y in self.live.values() for x in y)])
+        names = {x.arg for x in ast.iter_child_nodes(self._tree.args) if isinstance(x, ast.arg)}
+        names = names.union(*self.live.values())
         loads = [
             f"if {name!r} in {FRAME}.variables: {name} = {FRAME}.variables[{name!r}]"
-            for name in sorted(names.keys() - {self._first})
+            for name in sorted(names - {self._first})
         ]
         new: Any = self._code(f"def {self._tree.name}({self._first}, {FRAME}): pass")[0]
         new.body = [
@@ -172,6 +170,7 @@ class _Lowering:
             *self._constants,
             *body,
         ]
+        # Code is known by its first line, which is that of its first decorator.
         new.decorator_list = [
             ast.copy_location(ast.Constant(None), x) for x in self._tree.decorator_list[:1]
         ]

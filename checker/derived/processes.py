@@ -48,9 +48,8 @@ class _Process:
 
     def has_action(self) -> bool:
         """Whether it can ever go on without a message."""
-        return not self._main.opening or any(
-            not x.kinds or "timeout" in x.arguments for x in self.waits
-        )
+        needs_none = (not each.kinds or "timeout" in each.arguments for each in self.waits)
+        return not self._main.opening or any(needs_none)
 
     def act(self, node: Node[Any]) -> None:
         node.require(self.advance(node, None))

@@ -17,7 +17,8 @@ LOOP = "for item in items:\n    found = item"
         ("{loop}\nwith quiet():\n    found = risky()\nreturn found", True),
         ("{loop}\ntry:\n    found = risky()\nexcept KeyError:\n    pass\nreturn found", True),
         (
-            "{loop}\nwhile True:\n    try:\n        return 0\n    finally:\n        break\nreturn found",
+            "{loop}\nwhile True:\n    try:\n        return 0\n    finally:\n        break\n"
+            "return found",
             True,
         ),
         (
