@@ -37,6 +37,7 @@ class Place:
 
     def text(self, is_inner: bool) -> str:
         shown = (x for x in self.variables if type(x[1]) is not Own and x[0] not in (_ASKED, _SIZE))
+        shown = (x for x in shown if x[0] != _REPLIES or x[1])
         values = ", ".join(f"{_name(name)}={show(value)}" for name, value in shown)
         where = f"line {self.line}" if self.line else "start"
         return where + f" in {self.function}" * is_inner + f" with {values}" * bool(values)

@@ -105,6 +105,9 @@ class _Lowering:
         self, tree: ast.AsyncFunctionDef, awaits: dict[int, Await], first: str, reader: AwaitReader
     ) -> None:
         self._tree, self._awaits, self._first = tree, awaits, first
+        self._head = ast.Pass(
+            lineno=tree.lineno, col_offset=0, end_lineno=tree.lineno, end_col_offset=0
+        )
         self._body = tree.body[ast.get_docstring(tree) is not None :]
         self._constants = list(self._take_constants(reader))
         names = reader.variables.difference(*map(stored_in, self._constants))
@@ -238,7 +241,7 @@ class _Lowering:
     {_AT} = 0"""
         guard: Any = statements(text, wait.node)[0]
         for node in guard, *ast.walk(guard.test):  # so that a wait that is skipped has not "run"
-            ast.copy_location(node, self._tree)
+            ast.copy_location(node, self._head)
         choice = guard.body[0].value
         choice.body, choice.orelse = (ast.copy_location(x, wait.node) for x in (resume, begin))
         return guard  # type: ignore[no-any-return]
@@ -276,7 +279,7 @@ class _Lowering:
 
     def _code(self, text: str) -> list[ast.stmt]:
         """Statements that belong to no line of the function's body."""
-        return statements(text, self._tree)
+        return statements(text, self._head)
 
 
 def _call(method: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> ast.Call:

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from checker.explorer import quantities
 from checker.explorer.quantities import Quantity, Sizes, Unit
 from checker.language.call_graph import CallGraph
-from checker.language.declare import LIVENESS, SAFETY, MethodKind
+from checker.language.declare import LIVENESS, SAFETY, Declaration, MethodKind
 from checker.language.errors import SpecError
 from checker.language.network import Channel, FrozenEnvelope
 from checker.language.source import codes
@@ -99,6 +99,8 @@ def _computable(system: System) -> int:
 
 
 def _frozen(value: object) -> Frozen:
+    if isinstance(value, Declaration):
+        value = value.default, value.min, value.max, value.limit
     try:
         return snapshot(value.stop if isinstance(value, range) else value)
     except UnsupportedValue:

@@ -333,6 +333,8 @@ def test_a_counterexample_shows_lines_and_variables(tmp_path):
     )
     place = f"line {inner} in helper with k=4, from line {outer} with (items left)=(5,), n=4"
     assert place in to_text(result) and "self.x = n" in to_html(result)
+    ran = [x for each in result.counterexample.steps[0].code for x in each.ran]
+    assert [lines[x - 1].split()[0] for x in ran] == ["async", "for", "await", "async", "await"]
     assert to_json(result)["counterexample"]["steps"] and to_itf(result)
 
 
