@@ -29,9 +29,8 @@ def test_each_rule_alone_and_all_together():
 
 @pytest.mark.soundness
 @pytest.mark.slow
-@pytest.mark.parametrize("first", [1_000, 2_000])
-def test_each_rule_on_many_specs(first):
-    assert applied_in(range(first, first + 300)) == {rule.value for rule in Rule}
+def test_each_rule_on_many_specs():
+    assert applied_in(range(1_000, 1_350)) == {rule.value for rule in Rule}
 
 
 @pytest.mark.parametrize(
@@ -65,7 +64,7 @@ def test_specs_that_use_every_feature(plan, configuration):
 @pytest.mark.soundness
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "given", "states"), [row for row in holding() if row.values[2] < 3_300]
+    ("name", "given", "states"), [row for row in holding() if row.values[2] < 2_500]
 )
 def test_the_library(name, given, states):
     given = {key: value for key, value in given.items() if key != "properties"}

@@ -75,10 +75,10 @@ def test_a_safety_bug_is_violated(name, bug):
 @pytest.mark.parametrize(("name", "bug"), [each.values for each in SAFETY_BUGS])
 def test_nothing_that_a_bug_breaks_is_proved(name, bug):
     claims = prove(name, bug=bug, infer=False)
-    for each in (*claims.properties, *claims.lemmas):
-        if each.note == "proved" and each.kind != "type" and each.name != "no_exception":
-            found = check(name, bug=bug, lemmas=True, properties=each.name, max_states=30_000)
-            assert found.verdict != "violated", each.name
+    every = (x for x in (*claims.properties, *claims.lemmas) if x.kind != "type")
+    if names := {each.name for each in every if each.note == "proved"} - {"no_exception"}:
+        found = check(name, bug=bug, lemmas=True, properties=names, max_states=30_000)
+        assert found.verdict != "violated", found.counterexample.property
 
 
 def test_a_liveness_bug_is_said_to_be_left_out():

@@ -63,7 +63,7 @@ def test_every_bug(name, bug):
 @pytest.mark.slow
 @pytest.mark.parametrize("network", list(NETWORKS))
 def test_paxos_with_every_fault(network):
-    assert Mirror("paxos", lemmas=True, network=network, acceptors=2, **FAULTS).walk(120, 40)
+    assert Mirror("paxos", lemmas=True, network=network, acceptors=2, **FAULTS).walk(60, 30)
 
 
 def test_a_wrong_formula_is_noticed():

@@ -8,13 +8,21 @@ import pytest
 MANIFEST = tomllib.loads(Path(__file__).with_name("manifest.toml").read_text())
 
 
-HEAVY = {"accept-keeps-promise", "duel", "raft-refinement"}
+# The specs and bugs whose rows are slow tests, for each section.
+HEAVY = {
+    "bugs": {"accept-keeps-promise", "duel", "raft-refinement"},
+    "catches": {"chord-ring", "swim", "paxos-progress", "cassandra-gossip"},
+}
 
 
 def entries(section):
     return [
         pytest.param(
-            name, key, row, id=f"{name} {key}", marks=[pytest.mark.slow] * bool(HEAVY & {name, key})
+            name,
+            key,
+            row,
+            id=f"{name} {key}",
+            marks=[pytest.mark.slow] * bool(HEAVY[section] & {name, key}),
         )
         for name, spec in MANIFEST.items()
         for key, row in spec.get(section, {}).items()

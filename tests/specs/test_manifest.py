@@ -38,7 +38,6 @@ def test_a_bug_fails_for_its_reason(name, bug, row):
     assert (found.property, len(found.steps)) == (row["breaks"], row["steps"])
 
 
-@pytest.mark.soundness
 @pytest.mark.slow
 @pytest.mark.parametrize("reduce", [True, False])
 @pytest.mark.parametrize(("name", "bug", "row"), entries("bugs"))

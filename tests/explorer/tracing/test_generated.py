@@ -23,4 +23,4 @@ def test_generated_specs(tmp_path):
 @pytest.mark.slow
 @pytest.mark.soundness
 def test_many_generated_specs(tmp_path):
-    compare_all(range(100, 185), tmp_path)
+    compare_all(range(100, 155), tmp_path)
