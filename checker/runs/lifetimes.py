@@ -45,7 +45,8 @@ def lifetimes(
             found.append(Lifetime(send, number))
             ahead = channels[send.channel]
             channels[send.channel] = (*ahead, found[-1])
-            if is_dropped(system, state, send):
+            # A counterexample to induction may begin with mail from before a crash.
+            if number and is_dropped(system, state, send):
                 keep_only(send.channel, system.network.after_dropped_send(ahead), number, True)
 
     state = start
