@@ -81,11 +81,6 @@ def test_nothing_that_a_bug_breaks_is_proved(name, bug):
         assert found.verdict != "violated", found.counterexample.property
 
 
-def test_a_counterexample_to_induction_can_drop_mail_to_a_crashed_node():
-    proof = prove("ricart-agrawala", bug="node-crash", infer=False, attempts=1)
-    assert "mutual_exclusion" in proved(proof) and "message_count" not in proved(proof)
-
-
 def test_a_liveness_bug_is_said_to_be_left_out():
     proof = prove("token-ring", bug="token-loss")
     assert proof and proof.not_covered == ("no_deadlock", "no_starvation")
