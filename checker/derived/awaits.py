@@ -127,8 +127,8 @@ class AwaitReader:
     def _kinds(self, node: ast.expr) -> Iterator[type[Message]]:
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             yield from (*self._kinds(node.left), *self._kinds(node.right))
-        elif all(_is_message_class(x) for x in union_members(self.outside_value(node))):
-            yield from union_members(self.outside_value(node))
+        elif all(map(_is_message_class, kinds := union_members(self.outside_value(node)))):
+            yield from kinds
         else:
             problem = f"{ast.unparse(node)} is not the name of a subclass of Message"
             self._refuse(f"A wait must name the class of its message, but {problem}.", node)

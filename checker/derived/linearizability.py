@@ -201,8 +201,9 @@ class History:
     @_event
     def abandon(self, process: Hashable) -> None:
         """Gives up the open operation of a process, if any. It may take effect later, or never."""
-        if self._open(self._record(), self._frozen(process)):
-            record, op = self._ending(process, "abandon")
+        record = self._record()
+        if op := self._open(record, self._frozen(process)):
+            record = record._replace(open=record.open - {op})
             self._update(record, op, "abandon", partial(self._object.linearizer.abandoned, op=op))
 
     def _record(self) -> _Record:

@@ -1,8 +1,7 @@
 """All that can still matter of a history: the ways in which its open operations may be ordered.
 
-This is the forward form of Wing and Gong's search, as in Lowe's "Testing for Linearizability"
-(2017). A *configuration* is a state of the model, with the open operations that have taken effect
-in it. An operation that has returned has taken effect in every configuration, so it is forgotten.
+A *configuration* is a state of the model, with the open operations that have taken effect in it. An
+operation that has returned has taken effect in every configuration, so it is forgotten.
 The history is linearizable for as long as some configuration is left.
 """
 

@@ -51,8 +51,7 @@ class Resumable:
         self.original, self.signature = original, inspect.signature(original, follow_wrapped=False)
         self._code = code = original.__code__
         self._source = source.source_of(code.co_filename)
-        is_rewritten = "@pytest_ar" in original.__globals__  # pytest changes its asserts
-        if source.position_in(self._source, code) is None and not (is_rewritten and self._source):
+        if source.position_of(original, self._source) is None:
             raise SpecError(
                 f"A process needs the source of {original.__qualname__}, which is missing or has "
                 "changed. Load the spec from a file or a notebook's cell.",

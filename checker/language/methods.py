@@ -184,11 +184,15 @@ def _method(cls: type, name: str, kind: MethodKind) -> Method:
     raise SpecError(f"{title} {problem}", function_location(functions[-1]))
 
 
+def _parameter_type(method: Method) -> Any:
+    """The annotation of the first parameter after `self`, or None."""
+    has_parameter = method.definition.__code__.co_argcount > 1
+    return parameter_type(method.definition, 1, lambda: method.location) if has_parameter else None
+
+
 def refined_spec(method: Method) -> type[Spec]:
     """The abstract spec in the annotation of a refinement mapping's parameter."""
-    function: Any = method.definition
-    has_parameter = function.__code__.co_argcount > 1
-    hint = parameter_type(function, 1, lambda: method.location) if has_parameter else None
+    hint = _parameter_type(method)
     if not (isinstance(hint, type) and issubclass(hint, Spec) and hint is not Spec):
         raise SpecError(
             f"{method.title} must say which spec it refines: annotate its parameter.",
@@ -199,12 +203,11 @@ def refined_spec(method: Method) -> type[Spec]:
 
 def handled_messages(method: Method) -> tuple[type, ...]:
     """The message classes in the annotation of a handler's first parameter."""
-    function: Any = method.definition
-    has_parameter = function.__code__.co_argcount > 1
-    hint = parameter_type(function, 1, lambda: method.location) if has_parameter else None
+    hint = _parameter_type(method)
     kinds = tuple(typing.get_origin(each) or each for each in union_members(hint))
     if not all(isinstance(kind, type) and issubclass(kind, Message) for kind in kinds):
-        parameter = function.__code__.co_varnames[1] if has_parameter else "a parameter"
+        code = method.definition.__code__
+        parameter = code.co_varnames[1] if code.co_argcount > 1 else "a parameter"
         raise SpecError(
             f"{method.title} must say which message it takes: "
             f"annotate {parameter} with a subclass of Message.",

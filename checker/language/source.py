@@ -12,7 +12,7 @@ import linecache
 import threading
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from types import CodeType
+from types import CodeType, FunctionType
 
 from checker.process import no_warnings
 
@@ -83,6 +83,12 @@ def position_in(source: str, code: CodeType) -> int | None:
         if (essence := _essence(code)) in alike:
             return alike.index(essence)
     return None
+
+
+def position_of(function: FunctionType, source: str) -> int | None:
+    """The same for a function, whose asserts pytest may have rewritten."""
+    position = position_in(source, function.__code__) if source else None
+    return 0 if position is None and source and "@pytest_ar" in function.__globals__ else position
 
 
 @lru_cache(maxsize=64)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+from checker.language.variables import own_nodes
+
 PartPath: TypeAlias = tuple[str, ...]  # from a field to a part of it: each step is ITEM or MEMBER
 ITEM, MEMBER = "item", "member"  # what indexing a collection gives, and what iterating does
 FRAME = "__checker_frame__"  # the parameter through which the code of a process waits
-_SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
 _COLLECTORS = ("set", "frozenset", "Counter")  # which compare what they are given
 
 
@@ -108,22 +109,15 @@ class ScopeNames:
 def _module_names(module: ast.Module) -> tuple[dict[str, list[ast.AST | None]], set[str]]:
     """The globals of a module, and the names that its classes give only to methods."""
     classes = [each for each in ast.walk(module) if isinstance(each, ast.ClassDef)]
-    members = _bindings(node for each in classes for node in _own_nodes(each))
+    members = _bindings(node for each in classes for node in own_nodes(each))
     methods = {x for x, found in members.items() if all(map(_is_plain_method, found))}
-    return _bindings(_own_nodes(module)), methods
+    return _bindings(own_nodes(module)), methods
 
 
 def _is_plain_method(node: ast.AST | None) -> bool:
     if not isinstance(node, ast.FunctionDef):
         return False
     return not any("property" in ast.unparse(each) for each in node.decorator_list)
-
-
-def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(scope):
-        yield child
-        if not isinstance(child, _SCOPES):
-            yield from _own_nodes(child)
 
 
 def _is_restored(source: ast.AST | None) -> bool:

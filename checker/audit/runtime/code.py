@@ -76,10 +76,7 @@ def _rewritten(function: FunctionType, rewrite: Rewrite) -> CodeType | None:
     if recompile := getattr(function, "_checker_recompile", None):  # it is not as its source is
         return cast(CodeType, recompile(rewrite))
     text = source.source_of(code.co_filename)
-    position = source.position_in(text, code) if text else None
-    if position is None and "@pytest_ar" in function.__globals__:  # which rewrote its asserts
-        position = 0
-    if position is None:
+    if (position := source.position_of(function, text)) is None:
         return None
     known = _codes_in(text, code.co_filename, source.future_flags(code), rewrite)
     alike = known.get((code.co_name, code.co_firstlineno), [])[position:]

@@ -152,7 +152,7 @@ class TypedLog:
         kind = message_of(event).get("type")
         if not isinstance(kind, str):
             return True
-        has_initial = any(each.kind is MethodKind.INITIAL for each in _methods(self.system))
+        has_initial = any(each.kind is MethodKind.INITIAL for each in self.system.all_methods())
         may_be_initial = has_initial and event.id is None and self.is_total
         return kind in self.kinds and self.is_logged(SEND, kind) and not may_be_initial
 
@@ -404,13 +404,11 @@ def message_classes(system: System) -> dict[str, type]:
     return {name: kind for name, kind in classes.items() if dataclasses.is_dataclass(kind)}
 
 
-def _methods(system: System) -> list[Method]:
-    return [*system.methods, *(each for role in system.roles for each in role.methods)]
-
-
 def step_names(system: System) -> set[str]:
-    return {each.name for each in _methods(system) if each.kind in STEP_KINDS}
+    return {each.name for each in system.all_methods() if each.kind in STEP_KINDS}
 
 
 def action_names(system: System) -> set[str]:
-    return {each.name for each in _methods(system) if each.kind in STEP_KINDS and each.arity == 1}
+    return {
+        each.name for each in system.all_methods() if each.kind in STEP_KINDS and each.arity == 1
+    }
