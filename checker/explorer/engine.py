@@ -307,7 +307,7 @@ class _Check:
         from checker.explorer.liveness import Liveness
 
         assert self.stage.search
-        liveness = Liveness(graph := self.stage.search.graph(), self.watchdog)
+        liveness = Liveness(self.system, graph := self.stage.search.graph(), self.watchdog)
         for name in dict.fromkeys(prop.name for prop in graph.properties):
             properties = self._named(name)
             if run := liveness.violation(properties):

@@ -11,7 +11,7 @@ from checker.explorer.compiled import records, scc
 from checker.explorer.compiled.jit import Array
 from checker.explorer.verdict import CUTS_OFF
 from checker.language.declare import Fairness, MethodKind
-from checker.language.system import Property
+from checker.language.system import Property, System
 from checker.limits.watchdog import Watchdog
 from checker.runs.lasso import Lasso
 
@@ -21,7 +21,8 @@ _BYTES_A_STATE = 24  # that the searches fill, as a rule; the watchdog sees the 
 class Liveness:
     """Looks for fair loops in the state graph of one finished search."""
 
-    def __init__(self, graph: ExploredGraph, watchdog: Watchdog) -> None:
+    def __init__(self, system: System, graph: ExploredGraph, watchdog: Watchdog) -> None:
+        self._system = system
         self._graph, self._watchdog, self._count = graph, watchdog, len(graph.spans)
         watchdog.reserve(_BYTES_A_STATE * self._count)
         fair_actions = np.zeros(len(graph.fair_actions), scc.FAIR_ACTION)
@@ -55,8 +56,9 @@ class Liveness:
     def vacuity(self, properties: Sequence[Property]) -> str | None:
         """Why the lack of a violation is vacuous, if it is."""
         trigger = np.logical_or.reduce([self._marks(prop)[0] for prop in properties])
-        if not trigger.any():
-            return "its trigger is never reached"
+        if not trigger.any():  # an @eventually has none only if it was met before the start
+            is_met = properties[0].method.kind is MethodKind.EVENTUALLY
+            return None if is_met else "its trigger is never reached"
         if not self.is_bounded:
             return None
         for prop in properties:
@@ -103,7 +105,7 @@ class Liveness:
         """Where the trigger and the goal are true. Without a trigger, the wait begins at once."""
         marks = self._graph.marks[:, self._graph.properties.index(prop)]
         trigger = marks & records.TRIGGER > 0
-        if prop.method.kind is not MethodKind.LEADS_TO:
+        if self._system.waits_at_start(prop):
             trigger[: self._graph.initial] = True
         return trigger, marks & records.GOAL > 0
 

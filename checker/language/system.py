@@ -167,6 +167,14 @@ class System:
         self.properties = [prop for prop in properties if prop.method.kind in _PROPERTIES]
         self.constraints = [x for x in properties if x.method.kind is MethodKind.CONSTRAINT]
         self._refuse_unusable()
+        # A search may begin at the end of a run. `runs/start.py` then sets that state, and says
+        # which liveness properties still wait there for their goals.
+        self.start: Any = None
+        self.waiting: dict[Property, bool] = {}
+
+    def waits_at_start(self, prop: Property) -> bool:
+        """Whether the first state of a search counts as a trigger of a liveness property."""
+        return self.waiting.get(prop, prop.method.kind is not MethodKind.LEADS_TO)
 
     def fields(self, component: int) -> list[FieldInfo]:
         """The fields of a component, in the order of its local state."""

@@ -32,7 +32,8 @@ def judge(replay: Replay, lasso: Lasso, properties: Sequence[Property]) -> Viola
         raise mismatch("its loop does not close")
     if not is_fair(leaving, taken):
         raise mismatch("its loop is not fair")
-    broken = [prop for prop in properties if breaks(replay.evaluate, prop, lasso)]
+    system = replay.steps.system
+    broken = [prop for prop in properties if breaks(system, replay.evaluate, prop, lasso)]
     if not broken:
         raise mismatch("the property is true of it")
     return replay.endless(broken, loop, loop=lasso.loop, neglected=_neglected(loop, leaving, taken))
@@ -50,13 +51,16 @@ def is_fair(leaving: list[list[Transition]], taken: Sequence[Transition]) -> boo
 
 
 def breaks(
-    value_of: Callable[[Property, State], bool | tuple[bool, bool]], prop: Property, lasso: Lasso
+    system: System,
+    value_of: Callable[[Property, State], bool | tuple[bool, bool]],
+    prop: Property,
+    lasso: Lasso,
 ) -> bool:
     """Whether a liveness property is false of a lasso."""
-    waits, goals = False, []
-    for index, state in enumerate(lasso.states):
+    waits, goals = system.waits_at_start(prop), []
+    for state in lasso.states:
         value = value_of(prop, state)
-        waits = still_waits(waits, value, is_first=index == 0)
+        waits = still_waits(waits, value, is_first=False)
         goals.append(not still_waits(True, value, is_first=False))
     if prop.method.kind is MethodKind.EVENTUALLY_ALWAYS:
         return not all(goals[lasso.loop :])

@@ -9,7 +9,7 @@ from checker.language.ids import Id
 from checker.language.network import Channel, Contents, FrozenEnvelope
 from checker.language.schema import UNSET, Method
 from checker.language.system import LocalState, System
-from checker.language.values import Frozen
+from checker.language.values import Frozen, without_order
 from checker.semantics.call import Write
 from checker.semantics.faults import after_send
 from checker.semantics.runner import Effect
@@ -151,6 +151,9 @@ def initial_states(
     state so far, the number of steps taken, and the nodes that no later step can change.
     """
     system = steps.system
+    if system.start:
+        yield _as_stored(steps, system.start)
+        return
     setup = setup_steps(system)
     stack, found, furthest = [(blank_state(system), 0)], False, 0
     while stack:
@@ -172,6 +175,24 @@ def initial_states(
         last, _ = setup[furthest]
         cause = "the @initial steps rule" if _changes_fields(last) else f"{last.title} rules"
         raise _NoInitialState(f"There is no initial state: {cause} them all out.", last.location)
+
+
+def _as_stored(steps: Steps, state: State) -> State:
+    """A state without the order of those dicts whose order the steps do not store."""
+    system, is_stored = steps.system, steps.runner.proxies.dict_order.is_stored
+
+    def stored(name: str, value: Frozen) -> Frozen:
+        return value if is_stored(name) else without_order(value)
+
+    local_states = tuple(
+        tuple(map(stored, (each.name for each in system.fields(component)), local_state))
+        for component, local_state in enumerate(state.local_states)
+    )
+    channels = tuple(
+        (channel, system.network.contents(stored(each[0].__name__, each) for each in contents))
+        for channel, contents in state.channels
+    )
+    return State(local_states, channels, state.spent)
 
 
 def is_initial(steps: Steps, state: State) -> bool:

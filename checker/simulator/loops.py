@@ -67,7 +67,8 @@ class _LoopFinder:
     def _fails(self, stem: list[Transition], loop: list[Transition]) -> bool:
         lasso = lasso_of(self._replay.start, stem + loop, len(stem))
         leaving = list(map(self._leaving, dict.fromkeys(lasso.states[len(stem) :])))
-        return is_fair(leaving, loop) and breaks(self._evaluate, self._prop, lasso)
+        system = self._replay.steps.system
+        return is_fair(leaving, loop) and breaks(system, self._evaluate, self._prop, lasso)
 
     def _shrunk(self, stem: list[Transition], loop: list[Transition]) -> FairLoop:
         """Leaves out each detour that comes back to where it began, if the rest still fails."""

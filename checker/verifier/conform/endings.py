@@ -1,6 +1,7 @@
 """Judges deadlock and liveness, for a trace whose `end` or `loop` line says how it goes on."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from checker.language.declare import LIVENESS, MethodKind
 from checker.language.system import Property
@@ -74,10 +75,11 @@ def _verdicts(
             raise found
         return found
 
+    breaks = partial(lasso.breaks, steps.system, answer)
     broken: dict[str, list[Property]] = {}
     for prop in properties:
         is_end = prop.method.kind is MethodKind.PROPER_END
-        if not answer(prop, run.states[-1]) if is_end else lasso.breaks(answer, prop, run):
+        if not answer(prop, run.states[-1]) if is_end else breaks(prop, run):
             broken.setdefault(prop.name, []).append(prop)
     for name, each in broken.items():
         who = ", ".join(str(prop.node or "the system") for prop in each)
