@@ -30,18 +30,25 @@ def verify(
     if not paths:
         raise SpecError("No file is given to verify.")
     with rare_collections():
-        mapping = options.mapping or LogMap()
-        if mapping.format not in (None, *BY_NAME):
-            hint = suggest_or_list(str(mapping.format), BY_NAME)
-            raise SpecError(f"format cannot be {mapping.format!r}.{hint}", mapping.where)
-        regex = options.keywords.get("regex", mapping.regex)
-        format, files = open_files(paths, name or mapping.format, options.given, regex)
+        format, files = open_inputs(paths, name, options)
         if not format.takes_spec and (unused := list(merge_settings((), options.settings, {}))):
             raise SpecError(f"{format.name} files have no spec, and so no setting {unused[0]}.")
         builder = judge(format, files, options)
     if builder.is_interrupted:
         raise Interrupted(builder.build())
     return builder.build()
+
+
+def open_inputs(
+    paths: Sequence[AnyPath], name: str | None, options: VerifyOptions
+) -> tuple[Format, Iterator[InputFile]]:
+    """Return the files and their format: the named one, the mapping's, or the one they show."""
+    mapping = options.mapping or LogMap()
+    if mapping.format not in (None, *BY_NAME):
+        hint = suggest_or_list(str(mapping.format), BY_NAME)
+        raise SpecError(f"format cannot be {mapping.format!r}.{hint}", mapping.where)
+    regex = options.keywords.get("regex", mapping.regex)
+    return open_files(paths, name or mapping.format, options.given, regex)
 
 
 def judge_files(

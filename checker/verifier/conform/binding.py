@@ -7,6 +7,7 @@ from checker.audit.purity.impure import refuse_impure_names
 from checker.language.bugs import settings_of
 from checker.language.errors import SpecError
 from checker.language.keywords import merge_settings
+from checker.language.lemmas import Lemmas
 from checker.language.settings import flag
 from checker.language.system import System
 from checker.loader import spec_class, spec_name
@@ -25,14 +26,16 @@ class BoundSpec:
             header = {}
         self._bug = options.bug or header.get("bug")
         known = settings_of(self._cls, self._bug)
-        given = merge_settings(known, options.settings, options.keywords)
-        self.settings = {**header.get("settings", {}), **given}
+        self.given = merge_settings(known, options.settings, options.keywords)  # by flags
+        self.settings = {**header.get("settings", {}), **self.given}
+        self.of_header = self.settings.keys() - self.given.keys()
         system = self.system({})
         refuse_impure_names(system.call_graph().uses)  # as results are reused, just as in a check
         self.steps, self.actions = step_names(system), action_names(system)
 
-    def system(self, sizes: Mapping[str, Any]) -> System:
-        return System(self._cls, {**self.settings, **sizes}, self._bug)
+    def system(self, settings: Mapping[str, Any], lemmas: Lemmas | None = None) -> System:
+        """Return a system in which these settings, such as sizes of roles, override the others."""
+        return System(self._cls, {**self.settings, **settings}, self._bug, lemmas)
 
     def is_proved(self, name: str, faults: Mapping[str, Any], seconds: float) -> bool:
         """Return whether the prover shows a property in time, for every run with these faults."""

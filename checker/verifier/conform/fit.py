@@ -37,15 +37,20 @@ class Fit:
         self._matcher = Matcher(log.names, log.derived, log.is_untyped)
         starts = start_states(log, self._steps, self._matcher)
         self.starts = list(dict.fromkeys(map(unspent, islice(starts, _MOST_STARTS + 1))))
-        self._has_more_starts = next(starts, None) is not None or len(self.starts) > _MOST_STARTS
+        self.has_more_starts = next(starts, None) is not None or len(self.starts) > _MOST_STARTS
         self.searches = self._alone() or [self._together()]
-        if self._has_more_starts:
+        if self.has_more_starts:
             for search in (each for each in self.searches if each.status is SearchStatus.REJECTED):
                 search.status = SearchStatus.GAVE_UP
         self.is_whole = _explain_all(self.searches)
 
     def moves(self, only: Id | None = None) -> Moves:
         return Moves(self.log, self._steps, self._matcher, only, self.ordered, self._watchdog)
+
+    def spent_by(self, start: State) -> tuple[int, ...]:
+        """Return what the @initial steps spend on the way to one of `starts`."""
+        states = islice(start_states(self.log, self._steps, self._matcher), _MOST_STARTS)
+        return min((each.spent for each in states if unspent(each) == start), default=start.spent)
 
     def _together(self) -> RunSearch:
         search = RunSearch(self.moves(), self.starts, is_brief=self._is_brief)
@@ -85,7 +90,7 @@ class Fit:
         if any(search.has_open_guess() for search in self.searches):
             return True
         rivals = map(self._has_rival, self.searches)
-        return self.is_whole and (self._has_more_starts or any(rivals))
+        return self.is_whole and (self.has_more_starts or any(rivals))
 
     def _has_rival(self, search: RunSearch) -> bool:
         """Return whether the lines may also fit another initial state."""

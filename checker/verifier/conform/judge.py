@@ -13,12 +13,11 @@ from checker.verifier.conform.critical_sections import select_properties
 from checker.verifier.conform.findings import coverage_finding, ghost_finding, violation_finding
 from checker.verifier.conform.fit import Fit
 from checker.verifier.conform.ordered_run import OrderedRun
-from checker.verifier.conform.rejection import reject
+from checker.verifier.conform.rejection import rejections
 from checker.verifier.conform.replay import replay
 from checker.verifier.conform.safety import SafetyChecker
-from checker.verifier.conform.search import SearchStatus
-from checker.verifier.conform.typed_log import CONFORMANCE, RECEIVE, TypedLog
-from checker.verifier.log.events import Event, doubt
+from checker.verifier.conform.typed_log import CONFORMANCE, TypedLog
+from checker.verifier.log.events import Event
 from checker.verifier.log.order import OrderedTrace, Ranking, linearize
 from checker.verifier.options import VerifyOptions, VerifyWatchdog
 from checker.verifier.result import Finding
@@ -135,18 +134,9 @@ class ConformanceCheck:
             elif each.covered is not None and fit.is_whole:
                 found.findings.append(coverage_finding(trace, run, name, each))
         if not fit.is_whole:
-            failed = SearchStatus.REJECTED, SearchStatus.GAVE_UP
-            rejections = [reject(trace, each) for each in fit.searches if each.status in failed]
-            found.findings += rejections or islice(_receives_without_sends(log), 1)
+            found.findings += rejections(fit)
         elif ending := endings.decidable(log, properties):
             is_single = run.has_one_order or ("end" in log.logged and not run.has_race)
             found.coverage |= {x.name: ALL_ORDERS if is_single else _ONE_ORDER for x in ending}
             found.findings += endings.judge(fit, ending, is_single or not is_every)
         return found
-
-
-def _receives_without_sends(log: TypedLog) -> Iterator[Finding]:
-    message = "The log is incomplete: without its send, what follows this line cannot be checked."
-    for entry in log.entries(RECEIVE, "lose"):
-        if entry.cause is None:
-            yield doubt(CONFORMANCE, entry.event, message, [entry.event])

@@ -212,8 +212,13 @@ class OrderedRun:
         return uses_network or not self._races <= self._ghosts.keys()
 
     @property
+    def has_race_of_effects(self) -> bool:
+        """Whether, in another order, a step may do something else, if only to a ghost."""
+        return self.has_real_race or bool(self._races)
+
+    @property
     def has_race(self) -> bool:
-        return self.has_real_race or bool(self._races or self._down_for_good)
+        return self.has_race_of_effects or bool(self._down_for_good)
 
     def is_own(self, read: Read) -> bool:
         """Return whether a read is of a field that only its own node's steps decide."""

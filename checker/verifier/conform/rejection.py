@@ -3,6 +3,7 @@
 import linecache
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from checker.language.declare import FieldKind, MethodKind
@@ -16,14 +17,16 @@ from checker.language.values import TRUE, Frozen, thaw
 from checker.runs.results import Verdict
 from checker.semantics.call import Call
 from checker.semantics.reads import FieldRead
+from checker.verifier.conform.fit import Fit
 from checker.verifier.conform.moves import EntryMismatch, Move, Moves, SearchPoint
 from checker.verifier.conform.search import RunSearch, SearchStatus
-from checker.verifier.conform.typed_log import CONFORMANCE, NOTE, SEND, LogEntry
+from checker.verifier.conform.typed_log import CONFORMANCE, NOTE, RECEIVE, SEND, LogEntry, TypedLog
 from checker.verifier.conform.values import real_fields
 from checker.verifier.log.events import (
     MAY_BE_INCOMPLETE,
     Trace,
     brief,
+    doubt,
     finding,
     message_of,
 )
@@ -35,7 +38,21 @@ _MOST_BRANCHES = 1_000
 _RANKS = ("field", "send", "error", "choices", "disabled", "crashed", "absent", "unsent")
 
 
-def reject(trace: Trace, search: RunSearch) -> Finding:
+def rejections(fit: Fit) -> list[Finding]:
+    """Return the findings that say why a fit does not explain every line."""
+    failed = SearchStatus.REJECTED, SearchStatus.GAVE_UP
+    found = [_reject(fit.ordered.trace, each) for each in fit.searches if each.status in failed]
+    return found or list(islice(_receives_without_sends(fit.log), 1))
+
+
+def _receives_without_sends(log: TypedLog) -> Iterator[Finding]:
+    message = "The log is incomplete: without its send, what follows this line cannot be checked."
+    for entry in log.entries(RECEIVE, "lose"):
+        if entry.cause is None:
+            yield doubt(CONFORMANCE, entry.event, message, [entry.event])
+
+
+def _reject(trace: Trace, search: RunSearch) -> Finding:
     """Return the finding for the line at which a search could get no further."""
     moves = search.moves
     if not moves.mismatches:

@@ -1,5 +1,6 @@
 """The handler of logs that are read through a mapping, or through the flags that stand for one."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping
@@ -7,28 +8,26 @@ from dataclasses import replace
 from functools import partial
 
 from checker.language.errors import Location, SpecError, suggest_or_list
-from checker.verifier.builder import ResultBuilder
 from checker.verifier.conform.binding import bind_spec
-from checker.verifier.formats.handler import FormatHandler
 from checker.verifier.formats.mapped.getters import blamed, call
 from checker.verifier.formats.mapped.lines import LINE_FORMATS, read_lines
 from checker.verifier.formats.mapped.plans import Planner
 from checker.verifier.formats.mapped.reader import MappedReader
 from checker.verifier.formats.reading import LINE_KEYS
+from checker.verifier.formats.trace_handler import TraceHandler
 from checker.verifier.log.events import Trace
 from checker.verifier.log.line import Line
 from checker.verifier.log.log_map import Declared, LogMap, MapRule, is_action_like
 from checker.verifier.log.sources import InputFile
 from checker.verifier.log.timestamps import Timestamps
 from checker.verifier.log.unread import FORMAT_EVENTS
-from checker.verifier.options import VerifyOptions, VerifyWatchdog
+from checker.verifier.options import VerifyOptions
 from checker.verifier.rules.registry import RULES
-from checker.verifier.validation import TraceValidator
 
 _OBJECTS = ("message", "fields", "before")
 
 
-class MappedHandler(FormatHandler[Trace]):
+class MappedHandler(TraceHandler):
     """Reads all the files as one trace, and validates it as one in the checker's own format."""
 
     def __init__(self, options: VerifyOptions) -> None:
@@ -44,7 +43,6 @@ class MappedHandler(FormatHandler[Trace]):
         super().__init__(replace(options, keywords=keywords, checks=checks))
         self._keys = self._mapping.keys | _renamed(options.rename)
         self._skips = [MapRule("skip", _compiled(each), None) for each in options.skip]
-        self._watchdog = VerifyWatchdog(options)
 
     def read(self, files: Iterator[InputFile]) -> Iterator[Trace]:
         options, mapping = self.options, self._mapping
@@ -59,7 +57,7 @@ class MappedHandler(FormatHandler[Trace]):
         has_groups = (isinstance(x.selector, re.Pattern) and x.selector.groupindex for x in rules)
         trace.is_untyped = format.is_untyped or bool(self._regex.value) or any(has_groups)
         files = itertools.chain([first], files)
-        lines = read_lines(name, files, self._regex, trace, self._watchdog.reading)
+        lines = read_lines(name, files, self._regex, trace, self.watchdog.reading)
         head = list(itertools.islice(lines, 1))
         self._fill_header(trace, head[0] if head else None)
         known = partial(self._known_events, trace) if options.mapping else None
@@ -92,12 +90,13 @@ class MappedHandler(FormatHandler[Trace]):
         of_rules = [event for rule in RULES.values() for event in rule.keys]
         return [*sorted(spec.actions if spec else ()), *FORMAT_EVENTS, *of_rules]
 
-    def judge(self, data: Trace, builder: ResultBuilder) -> None:
+    @contextlib.contextmanager
+    def using(self, trace: Trace) -> Iterator[None]:
         try:
-            self._expect_known_names(data)
-            TraceValidator(data, self.options, self._watchdog).run(builder)
+            self._expect_known_names(trace)
+            yield
         except SpecError as error:
-            at = (event for event in data if event.location == error.location)
+            at = (event for event in trace if event.location == error.location)
             if (event := next(at, None)) and event.source:
                 raise blamed(error, event.location, event.source.rule) from None
             raise

@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import count, islice
@@ -13,14 +13,18 @@ from checker.language.declare import FieldKind
 from checker.language.ids import Id
 from checker.language.schema import UNSET
 from checker.language.show import SelfDescribing
+from checker.language.spec import Envelope
 from checker.language.system import System
-from checker.language.values import thaw
+from checker.language.values import ids_in, snapshot, thaw, without_order
 from checker.recorder import FORMAT
+from checker.runs.lifetimes import Lifetime
 from checker.runs.results import BaseResult, Counterexample
-from checker.runs.run import Change, Run, Step
+from checker.runs.run import Change, Run, Step, describe_run
+from checker.semantics.permutation import Permutation
 from checker.semantics.runner import Runner
 from checker.semantics.states import initial_states
 from checker.semantics.steps import Steps
+from checker.verifier.conform.real_run import RecordedRun
 from checker.verifier.conform.values import written
 
 JsonLine = dict[str, Any]
@@ -116,13 +120,46 @@ def _line(node: Id | None, event: str, **keys: Any) -> JsonLine:
 
 
 def write_counterexample(
-    path: AnyPath, system: System, result: BaseResult, found: Counterexample
+    path: AnyPath,
+    system: System,
+    result: BaseResult,
+    found: Counterexample,
+    before: RecordedRun | None = None,
 ) -> None:
+    """Write a counterexample. If it begins at the end of the run `before`, that is written too."""
     kind = next(each.kind for each in result.properties if each.name == found.property)
-    if kind != "witness":  # which has no run
-        run = list(lines(system, found, found.loop, found.is_deadlock))
-        about = {"property": found.property, "events": len(run)}
-        write(path, [header(system, result.spec) | about, *run])
+    if kind == "witness":  # which has no run
+        return
+    run: Run = found
+    loop = found.loop
+    if before:
+        system = before.system
+        run = _joined(system, describe_run(system, before.first, before.path), found)
+        loop = None if loop is None else len(before.path) + loop
+    events = list(lines(system, run, loop, found.is_deadlock))
+    about = {"property": found.property, "events": len(events)}
+    write(path, [header(system, result.spec) | about, *events])
+
+
+def _joined(system: System, first: Run, second: Run) -> Run:
+    """Return one run with the steps of both. The second begins with the first's messages."""
+
+    def key(mail: Envelope[Any]) -> Any:
+        message = snapshot(mail.msg)
+        own = Permutation(system, {id: system.ids[id._component] for id in ids_in(message)})
+        return mail.sender._component, mail.to._component, without_order(own.value(message))
+
+    steps, lifetimes = len(first.steps), [replace(each) for each in first.lifetimes]
+    in_flight = defaultdict[Any, deque[Lifetime[Envelope[Any]]]](deque)
+    for each in (each for each in lifetimes if each.gone is None):
+        in_flight[key(each.envelope)].append(each)
+    for each in second.lifetimes:
+        taken = tuple(steps + step for step in each.taken)
+        if each.sent:
+            lifetimes.append(Lifetime(each.envelope, steps + each.sent, taken))
+        else:
+            in_flight[key(each.envelope)].popleft().taken += taken
+    return replace(first, steps=first.steps + second.steps, lifetimes=tuple(lifetimes))
 
 
 def write(path: AnyPath, all_lines: list[JsonLine]) -> None:
