@@ -9,7 +9,8 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from checker.language.bugs import is_bug
 from checker.language.call_graph import CallGraph
@@ -34,9 +35,33 @@ _LOADING = threading.RLock()  # a file that loads has sys.path and sys.modules t
 _neighbour_modules: list[str] = []  # that the last spec file imported from its own folder
 
 
+class Origin(NamedTuple):
+    """What `load_spec` was given, and the user's modules that it ran for that."""
+
+    name: str
+    files: dict[str, str]  # by the name of the module
+
+
+ORIGINS: WeakKeyDictionary[type[Spec], Origin] = WeakKeyDictionary()
+
+
 def load_spec(name: str | os.PathLike[str]) -> type[Spec]:
     """Load the spec that `paxos`, `file.py` or `file.py:Class` names."""
-    text = os.fspath(name)
+    with _LOADING:
+        before = dict(sys.modules)
+        spec = _find_spec(os.fspath(name))
+        ORIGINS[spec] = Origin(os.fspath(name), user_files_since(before))
+    return spec
+
+
+def user_files_since(before: dict[str, ModuleType]) -> dict[str, str]:
+    """The file of each user's module that has been loaded since `sys.modules` was `before`."""
+    new = {name: each for name, each in dict(sys.modules).items() if before.get(name) is not each}
+    files = {name: getattr(each, "__file__", None) for name, each in new.items()}
+    return {name: file for name, file in files.items() if file and is_user_file(file)}
+
+
+def _find_spec(text: str) -> type[Spec]:
     if text in LIBRARY:
         module, _, cls = LIBRARY[text].partition(":")
         spec: type[Spec] = getattr(importlib.import_module(f"checker.specs.{module}"), cls)

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import json
 import os
 import shlex
@@ -15,6 +16,7 @@ import click
 from checker.catalog import Entry, catalog
 from checker.cli.check import CHECK_OPTIONS, check_command
 from checker.cli.draft import map_command
+from checker.cli.explore import EXPLORE_OPTIONS, explore_command
 from checker.cli.output import say
 from checker.cli.prove import PROVE_OPTIONS, prove_command
 from checker.cli.settings import SettingFlags
@@ -68,7 +70,8 @@ def list_command(as_json: bool, names: tuple[str, ...]) -> int:
 
 def _spelling(entry: Entry, setting: Setting) -> str:
     """Return the flag that sets this setting in every command."""
-    options = [*CHECK_OPTIONS, *PROVE_OPTIONS, *SIMULATE_OPTIONS, *verify_command.params]
+    of_specs = CHECK_OPTIONS, EXPLORE_OPTIONS, PROVE_OPTIONS, SIMULATE_OPTIONS
+    options = [*itertools.chain(*of_specs), *verify_command.params]
     return SettingFlags([*entry.settings, *read_settings(Spec).values()], options).spelling(setting)
 
 
@@ -82,6 +85,7 @@ def new_command(name: str) -> int:
 
 
 commands.add_command(check_command)
+commands.add_command(explore_command)
 commands.add_command(map_command)
 commands.add_command(prove_command)
 commands.add_command(simulate_command)

@@ -27,23 +27,29 @@ MOST_ROWS = 1_000
 def page(result: BaseResult) -> str:
     """Return the HTML report of a result."""
     renderer = RENDERERS[type(result)]
-    script = _file("page.js")
-    return _render(
+    return render(
         "page.html",
         verdict=result.verdict.value,
         conclusion=renderer.conclusion(result).partition(": ")[2],
         sections=renderer.sections(result),
-        script=script,
-        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **with_script("page.js"),
     )
+
+
+def with_script(*files: str) -> dict[str, str]:
+    """Return a page's `script`, and the `policy` by which a browser loads and runs nothing else."""
+    script = Markup("\n").join(map(_file, files))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    return {"script": script, "policy": f"{policy}; script-src 'sha256-{digest}'"}
 
 
 def svg(timeline: Timeline) -> str:
     """Return the diagram of a timeline as an SVG file."""
-    return _render("alone.svg", diagram=_diagram(timeline))
+    return render("alone.svg", diagram=_diagram(timeline))
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values) + "\n"
 
 

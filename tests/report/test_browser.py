@@ -1,10 +1,12 @@
 """Reports and exports in a real browser."""
 
+import contextlib
 import shutil
 
 import pytest
 
 from checker import check, prove, simulate, to_html, to_mermaid, to_svg, verify
+from tests.live.helpers import edit, explore, serving
 from tests.report.examples import nasty, relay_log, sized
 from tests.support import ROOT, write_spec
 
@@ -213,3 +215,74 @@ def test_the_labels_of_a_plot_keep_apart(show, sweep):
     page = show(to_html(simulate("rumor", sweep=sweep, runs=2 if sweep else 30)))
     assert page.locator(".plot").count() == 3 and "residue" in text(page, ".plot figcaption")
     assert page.evaluate(CROWDED.replace("svg.diagram", ".plot > svg")) == []
+
+
+@contextlib.contextmanager
+def live(browser, session):
+    """Opens a session's page. It must log nothing, and ask nothing of another server."""
+    with serving(session) as server, browser.new_context() as context:
+        page, trouble, own = context.new_page(), [], server.url.partition("?")[0]
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(str(error)))
+        page.on("request", lambda sent: sent.url.startswith(own) or trouble.append(sent.url))
+        page.goto(server.url)
+        settle(page)
+        yield page
+        assert trouble == []
+        assert context.new_page().goto(own).status == 403
+
+
+def settle(page):
+    page.wait_for_selector("body[aria-busy=false]")
+
+
+def pick(page, group, words):
+    page.locator(f'.group[data-name="{group}"] .choice', has_text=words).first.click()
+    settle(page)
+
+
+def test_driving_paxos_by_hand(browser, tmp_path):
+    with live(browser, explore("paxos", crashes=1)) as page:
+        pick(page, "proposer 0", "prepare")
+        for request, receiver in ("Prepare", "proposer 0"), ("Accept", "learner 0"):
+            for acceptor in "acceptor 0", "acceptor 1":
+                pick(page, acceptor, f"receives {request}")
+                pick(page, receiver, f"from {acceptor}")
+        assert 'learned=None "v0"' in text(page, ".state")
+        assert text(page, "[data-name=all_learn] .holds") == "reached"
+        press(page, "ArrowLeft", 2)
+        settle(page)
+        assert text(page, ".position") == "Step 7 of 9" and page.locator(".row.later").count() == 2
+        assert "not reached" in text(page, "[data-name=all_learn]")
+        page.fill("#filter", "crash acceptor 1")
+        press(page, "Home")  # which belongs to the filter now
+        settle(page)
+        pick(page, "Faults", "acceptor 1 crashes")
+        assert text(page, ".position") == "Step 8 of 8" and "crashed=True" in text(page, ".state")
+        with page.expect_download() as download:
+            page.click("#save")
+        download.value.save_as(saved := tmp_path / download.value.suggested_filename)
+        result = verify(saved)
+        assert result and result.spec == "paxos" and '"crash"' in saved.read_text()
+        page.click("button[data-name=all_learn]")
+        settle(page)
+        assert text(page, "#notices").startswith("all_learn is reached at step 10.")
+        page.select_option("#branches select", "1")
+        settle(page)
+        assert text(page, ".position") == "Step 9 of 9"
+        page.set_input_files("#files", saved)
+        settle(page)
+        assert text(page, ".step b") == "acceptor 1 crashes"
+
+
+def test_a_live_page_follows_its_file_and_text_stays_text(browser, tmp_path):
+    markup = "</script><img src=x onerror=alert(1)>"
+    spec = f"@invariant\ndef plain(self): return not self.peers[0].x or because({markup!r})"
+    path = write_spec(tmp_path, step=f"self.x = {markup!r}", spec=spec)
+    with live(browser, explore(path)) as page:
+        pick(page, "peer 0", "go")
+        edit(path, "class Ping(Message):", f"class Ping({markup}):")
+        assert "SyntaxError" in text(page, "#notices .violated")
+        for part in "#notices", "#steps", "#properties", ".state", ".source":
+            assert markup in text(page, part)
+        assert page.locator("img").count() == 0

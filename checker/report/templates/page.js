@@ -123,7 +123,7 @@ class Viewer {
 
   visibleHeight() {
     const { top, bottom } = this.root.getBoundingClientRect();
-    return this.root.closest("details").open ? Math.min(bottom, innerHeight) - Math.max(top, 0) : -Infinity;
+    return this.root.closest("details:not([open])") ? -Infinity : Math.min(bottom, innerHeight) - Math.max(top, 0);
   }
 }
 
@@ -138,6 +138,7 @@ addEventListener("beforeprint", () => {
 // Keys go to the diagram that was last used while it is in sight, or else to the one most in sight.
 document.addEventListener("keydown", (event) => {
   if (!Object.hasOwn(KEYS, event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.target.matches("input:not([type=range], [type=file]), select")) return;
   const open = viewers.filter((each) => each.visibleHeight() > -Infinity);
   if (!open.length) return;
   if (!(chosen?.visibleHeight() > 0)) {
