@@ -13,6 +13,7 @@ from checker.files import prints_to_stderr
 from checker.language.errors import SpecError
 from checker.language.spec import Spec
 from checker.limits.interrupts import stopping_gently
+from checker.loader import ORIGINS, load_spec
 
 _HELP = "Step through SPEC by hand in a browser, and search from any state."
 EXPLORE_OPTIONS = [
@@ -43,10 +44,11 @@ def _explore(spec: type[Spec], options: dict[str, Any]) -> int:
     if "map" in options and not places:
         raise SpecError("--map needs --from, with the log that it is for.")
     with prints_to_stderr():
+        if mapping := load_map(options["map"]) if "map" in options else None:
+            spec = load_spec(ORIGINS[spec].name)  # as a mapping unloads the spec's own modules
         session = Session(spec, options["settings"], options.get("bug"), options["properties"])
         if places:
             line = next((line for _, line in places if line is not None), None)
-            mapping = load_map(options["map"]) if "map" in options else None
             session.open([file for file, _ in places], line, mapping)
     server = Server(session, options["port"])
     with server, stopping_gently(), contextlib.suppress(KeyboardInterrupt):

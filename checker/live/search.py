@@ -53,7 +53,7 @@ def search(
             raise
         found = _extended(model, branch, error.run)
         return Outcome(f"{_added(error.run)} It met an error: {error}", "violated", found)
-    is_witness = known.get(names[0]) is MethodKind.WITNESS
+    is_witness = result.properties[0].kind == MethodKind.WITNESS.value
     if run := result.properties[0].run:
         found = _extended(model, branch, run)
         return Outcome(

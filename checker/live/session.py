@@ -139,7 +139,8 @@ class Session:
         length = len(run.path)
         longer = (x for x in self.branches if x.shares(run) > length and run.loop in (None, x.loop))
         shown = next(longer, run)
-        self.branches = [shown, *(x for x in self.branches if x.shares(shown) <= len(x.path))]
+        others = (x for x in self.branches if x.path and x.shares(shown) <= len(x.path))
+        self.branches = [shown, *others]
         self.at = length
         self.tell()
 

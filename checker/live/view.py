@@ -1,5 +1,6 @@
 """A session as HTML: the page, and the parts that its script puts in."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -56,7 +57,7 @@ def parts(session: Session, filter: str, with_run: bool) -> dict[str, Any]:
     model, at = session.model, session.at
     values = Values(model, session.branch)
     explained = [(each, _explanation(values, each, at)) for each in values.at(at)]
-    groups, problem = _groups(session, filter.lower().split())
+    groups, problem = _groups(session, _terms(model, filter))
     contents: dict[str, dict[str, Any]] = {
         "notices": {"notice": session.notice, "error": session.load_error},
         "steps": {"groups": groups, "problem": problem, "filter": filter, "most": _MOST_BUTTONS},
@@ -103,6 +104,12 @@ def _branches(session: Session) -> Iterator[tuple[int, str]]:
         else:
             text = "a part of this run" if shared else "from another initial state"
         yield index, f"{length}; {text}"
+
+
+def _terms(model: Model, filter: str) -> list[str]:
+    """Split a filter into words, but keep the name of a node, such as `acceptor 1`, together."""
+    nodes = (rf"{re.escape(role.label.lower())} \d+" for role in model.system.roles)
+    return re.findall("|".join([*nodes, r"\S+"]), filter.lower())
 
 
 def _groups(session: Session, words: list[str]) -> tuple[dict[str, list[Button]], str]:

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import queue
 import signal
 import subprocess
 import urllib.parse
@@ -9,6 +10,7 @@ import urllib.parse
 import pytest
 
 from checker.cli.main import commands, run
+from checker.live.server import Server
 from tests.live.helpers import COUNT, edit, explore, serving
 from tests.support import COMMAND, write_spec
 
@@ -86,6 +88,14 @@ def test_a_port_that_is_taken_is_an_error(server, capsys):
     port = str(server.server_address[1])
     assert run(commands, ["explore", "paxos", "--no-browser", "--port", port]) == 2
     assert f"Cannot serve on port {port}" in capsys.readouterr().err
+
+
+def test_the_command_opens_the_address_that_it_prints(monkeypatch, capsys):
+    opened = queue.Queue()
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    monkeypatch.setattr(Server, "serve_forever", lambda self: None)
+    assert run(commands, ["explore", "paxos"]) == 0
+    assert f"Exploring paxos at {opened.get(timeout=30)}\n" in capsys.readouterr().out
 
 
 def test_the_command_prints_its_address_and_ends_on_ctrl_c():

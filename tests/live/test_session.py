@@ -82,12 +82,14 @@ def test_the_filter_reaches_any_of_hundreds_of_steps(tmp_path):
     page = shown(session, "steps")
     assert "peer 0 (300)" in page and "the other 100" in page and "Faults peer 0 crashes" in page
     assert shown(session, "steps", "GO 299").count("x: 0 -> 299") == 2
+    assert shown(session, "steps", "peer 1 199").count("x: 0 -> 199") == 1
 
 
 def test_an_initial_state_is_chosen_saved_and_searched_from(tmp_path):
     node = "@initial\ndef pick(self): self.x = self.choose([0, 2])"
     session = explore(path := write_spec(tmp_path, node=node, step=COUNT, spec=PROPERTIES))
     assert "initial state 3 peer 0: x = 2 peer 1: x = 0" in shown(session, "steps")
+    take(session, A)
     session.start(2)
     session.find("both", 30)
     assert headlines(session) == [B] and "from another initial state" in shown(session, "branches")

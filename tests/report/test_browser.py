@@ -70,15 +70,16 @@ def test_stepping_through_paxos(show):
     page = show(to_html(check("paxos", bug="ignore-reported-value")))
     assert text(page, "h1").startswith("violated paxos")
     assert "Once v is chosen" in text(page, ".meaning") and "v0 was chosen" in text(page, ".reason")
-    assert '{(2, "v1")}' in text(page, ".facts")
+    proposal = 'Proposal(number=2, value="v1")'
+    assert f"{{{proposal}}}" in text(page, ".facts:last-child")
     for number in range(1, 12):
         assert text(page, ".position") == f"Step {number} of 12"
         press(page, "ArrowRight")
-    assert 'issued={} {(2, "v1")}' in page.locator(".state .acts .changed").all_inner_texts()
+    assert f"issued={{}} {{{proposal}}}" in page.locator(".state .acts .changed").all_inner_texts()
     assert text(page, ".source .bug .ran").strip() == "return self.wish"
     assert "self.highest.value if self.highest" in text(page, ".source")
     page.get_by_label("Back").first.click()
-    assert text(page, ".position") == "Step 11 of 12" and '(2, "v1")' not in text(page, ".state")
+    assert text(page, ".position") == "Step 11 of 12" and proposal not in text(page, ".state")
     page.locator('[data-row="1"]').first.click()
     assert text(page, ".state .changed") == "number=0 1"
     assert text(page, ".messages .changed").endswith("to acceptor 0, acceptor 1, acceptor 2")
@@ -111,7 +112,8 @@ def test_faults_are_marked(show):
 def test_stepping_through_a_trace(show):
     logs = sorted((ROOT / "traces" / "samples" / "paxos-bad").iterdir())
     page = show(to_html(verify(logs, spec="paxos")))
-    assert "but (8, " in text(page, ".reason") and "proposer-1.jsonl:23" in text(page, ".step")
+    assert "but Proposal(number=8, " in text(page, ".reason")
+    assert "proposer-1.jsonl:23" in text(page, ".step")
     press(page, "ArrowLeft")
     assert "proposer 1 receives Promise(number=8" in text(page, ".step b")
     assert "def on_promise" in text(page, ".source") and "seq: 21" in text(page, ".source")
@@ -193,7 +195,7 @@ def test_mermaid_draws_the_exports(show, tmp_path):
       return [...out.querySelectorAll("text")].map((text) => text.textContent).join("\\n");
     }"""
     expected = [
-        (check("paxos", bug="ignore-reported-value"), '9. Accept(proposal=(1, "v0"))'),
+        (check("paxos", bug="ignore-reported-value"), "9. Accept(proposal=Proposal(number=1, "),
         (check("token-ring", bug="token-loss"), "3. Token(), lost"),
         (check("paxos", bug="forget-on-crash"), "7. recover"),
         (sized("liveness", 9, 1_200, tmp_path), "for ever"),

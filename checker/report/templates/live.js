@@ -3,7 +3,7 @@ const byId = (id) => document.getElementById(id);
 const token = new URLSearchParams(location.search).get("token");
 const MOST_UPLOAD = 20e6;
 const shown = { version: -1, at: 0 }; // what the steps and properties on the page belong to
-const folds = new Map(); // whether the user wants a group of steps open, by its name
+const folds = new Map(); // whether the user wants a group of steps or an explanation open, by its name
 let queue = Promise.resolve();
 let waiting = 0;
 let isLookQueued = false;
@@ -21,7 +21,17 @@ class LiveViewer extends Viewer {
     super.show(at, follow);
     this.root.querySelectorAll(".sheet .row").forEach((row, index) => row.classList.toggle("later", index > at));
     for (const arrow of this.root.querySelectorAll(".arrow")) arrow.classList.toggle("later", arrow.dataset.sent > at);
+    this.revealActor();
     if (viewers[0] === this && this.step !== shown.at) look();
+  }
+
+  // Here the whole panel scrolls, under its controls.
+  revealActor() {
+    const [panel, row] = [this.part(".panel"), this.part(".state .acts")];
+    if (!row) return;
+    const below = row.getBoundingClientRect().bottom - panel.getBoundingClientRect().bottom;
+    const above = this.part(".controls").getBoundingClientRect().bottom - row.getBoundingClientRect().top;
+    panel.scrollTop += above > 0 ? -above : Math.max(below + 4, 0);
   }
 }
 
@@ -60,7 +70,7 @@ async function ask(route, request) {
   const scrolled = document.querySelector(".picture")?.scrollTop;
   const hadFocus = document.activeElement.matches("#steps :focus-visible");
   for (const [id, html] of Object.entries(answer.parts)) byId(id).innerHTML = html;
-  for (const group of document.querySelectorAll(".group")) group.open = folds.get(group.dataset.name) ?? group.open;
+  for (const group of document.querySelectorAll("details")) group.open = folds.get(group.dataset.name) ?? group.open;
   if (hadFocus) document.querySelector(".choice")?.focus({ preventScroll: true });
   if (answer.parts.run) {
     document.querySelector(".picture").scrollTop = scrolled;
@@ -123,7 +133,7 @@ document.addEventListener("click", ({ target }) => {
   const { route, index, name } = target.closest("[data-route]")?.dataset ?? {};
   if (route === "find") find(name);
   else if (route) act(route, { index: +index });
-  else if (target.matches(".group summary")) folds.set(target.parentNode.dataset.name, !target.parentNode.open);
+  else if (target.matches("summary")) folds.set(target.parentNode.dataset.name, !target.parentNode.open);
 });
 byId("branches").addEventListener("change", ({ target }) => act("switch", { index: +target.value }));
 byId("filter").addEventListener("input", look);
