@@ -118,6 +118,7 @@ class _CtiReplay:
             node=prop.node,
             notes=tuple(notes),
             reads=reads.values,
+            conjuncts=reads.conjuncts,
         )
 
     def start(self) -> CounterexampleToInduction | None:

@@ -10,6 +10,7 @@ from checker.language.ids import Id
 from checker.runs.results import BaseResult, PropertyResult, Reading
 from checker.runs.run import Run, Step
 from checker.runs.snapshots import Snapshot
+from checker.semantics.conjuncts import Conjunct
 
 NO_EXCEPTION = "no_exception"  # the conjecture that no step raises
 INFERRED = "inferred"  # the kind of a lemma that no user wrote
@@ -38,6 +39,7 @@ class CounterexampleToInduction:
     reads: tuple[Reading, ...] = ()  # the values that made the property false
     run: Run | None = None  # the step as a run of its own
     excluded_by: tuple[str, ...] = ()  # the dropped lemmas that are false before the step
+    conjuncts: tuple[Conjunct, ...] = ()  # the parts of the property that made it false
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,15 @@ def paragraph(text: str, indent: str = "") -> list[str]:
     )
 
 
+def hanging(start: str, text: str, indent: int) -> list[str]:
+    """Wrap a text that follows `start`. Its later lines begin `indent` columns further right."""
+    later = " " * (len(start) + indent)
+    width = max(WIDTH, len(later) + WIDTH // 2)
+    return textwrap.wrap(
+        text, width, initial_indent=start, subsequent_indent=later, break_on_hyphens=False
+    )
+
+
 def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from checker.report.formatting import WIDTH, clip, paragraph
 from checker.report.timeline import Arrow, Timeline, TimelineRow, downtime, last_rows
 
-_MOST_ROWS, _MOST_LANES = 40, 16
+_MOST_ROWS, _MOST_LANES, _SHORTEST_NAME = 40, 16, 12
 _MARKS = {"crash": "X", "recover": "^", "loss": "x", "drop": "x"}
 
 
@@ -24,8 +24,8 @@ def lane_lines(whole: Timeline) -> Iterator[str]:
     down = list(downtime(timeline))
     for at, row in shown:
         picture = _picture(lanes, step, row, arrivals.get(at), down[at])
-        line = f"{row.label:>{margin}}  {picture}{_caption(row, arrivals.get(at), timeline, at)}"
-        yield clip(line, WIDTH)
+        start = f"{row.label:>{margin}}  {picture}"
+        yield start + _caption(row, arrivals.get(at), at == timeline.loop, WIDTH - len(start))
     if not all(row.is_cause for _, row in shown):
         yield from paragraph("The steps in brackets are not causes of the failure.")
 
@@ -61,7 +61,9 @@ def _picture(
     return "".join(cells)
 
 
-def _caption(row: TimelineRow, arrow: Arrow | None, timeline: Timeline, at: int) -> str:
-    text = f"{row.name}, lost" if arrow and arrow.fate == "lost" else row.name
-    text = text if row.is_cause else f"[{text}]"
-    return f"{text}   <- the loop starts here" if at == timeline.loop else text
+def _caption(row: TimelineRow, arrow: Arrow | None, starts_loop: bool, width: int) -> str:
+    """Return the text beside a row. Only its name is clipped, which the steps above give whole."""
+    form = "{}, lost" if arrow and arrow.fate == "lost" else "{}"
+    form = form if row.is_cause else f"[{form}]"
+    form += "   <- the loop starts here" if starts_loop else ""
+    return form.format(clip(row.name, max(width - len(form.format("")), _SHORTEST_NAME)))

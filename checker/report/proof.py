@@ -17,7 +17,7 @@ from checker.prover.result import (
     ProofCoverage,
     Status,
 )
-from checker.report.counterexample import counterexample_lines, read_lines
+from checker.report.counterexample import conjunct_lines, counterexample_lines, read_lines
 from checker.report.formatting import Table, paragraph, plural, table, with_bug
 from checker.report.steps import run_lines, show_envelope, show_fields
 from checker.runs.results import PropertyResult, Verdict, violated
@@ -216,7 +216,8 @@ def _failure(
     if failure.after:
         yield from ("", "After:" if failure.before else "The state:", *_state(failure.after))
     for block in (
-        list(read_lines(failure.claim, failure.reads)),
+        list(conjunct_lines(failure.conjuncts)),
+        list(read_lines(failure.claim, failure)),
         paragraph(advice(proof, obligation)),
     ):
         if block:

@@ -7,14 +7,15 @@ from checker.explorer.result import Result
 from checker.language.errors import Location
 from checker.prover.result import CounterexampleToInduction, Obligation, Proof
 from checker.report import check, proof, simulation, verification
-from checker.report.counterexample import broken_property, read_cells, summary
+from checker.report.counterexample import CONJUNCTS_TITLE, broken_property, read_rows, summary
 from checker.report.formatting import Table, plural
 from checker.report.log_timeline import of_log
 from checker.report.plots import Plot, plot
 from checker.report.steps import show_envelope
 from checker.report.timeline import SHARED, Timeline, of_run, owner_of, shown_fields
-from checker.runs.results import PropertyResult, Reading
+from checker.runs.results import Counterexample, PropertyResult
 from checker.runs.snapshots import Snapshot
+from checker.semantics.conjuncts import statements
 from checker.simulator.result import Simulation
 from checker.verifier.result import Verification
 
@@ -80,7 +81,7 @@ def _counterexample(result: Result | Simulation, *remarks: str) -> PageSection:
         _meaning(found.property, broken_property(result, found).description),
         found.notes,
         [bug, *remarks],
-        _values(found.property, found.reads),
+        _values(found.property, found),
         of_run(found, found.reads) if found.states else None,
     )
 
@@ -89,10 +90,17 @@ def _meaning(name: str, description: str) -> str:
     return description and f"{name}: {description}"
 
 
-def _values(name: str, reads: Sequence[Reading]) -> dict[str, Table]:
+def _values(name: str, found: Counterexample | CounterexampleToInduction) -> dict[str, Table]:
+    """Return the tables of the part that failed, and of the values that the property read."""
+    parts, reads = [], found.reads
+    for each in statements(found.conjuncts):
+        parts.append((each.place, each.source, str(each.value)))
+        parts += [("", *pair) for pair in each.values.items()]
     part = f": the first {_MOST_READS} of {len(reads):,} values" if reads[_MOST_READS:] else ""
-    rows = list(map(read_cells, reads[:_MOST_READS]))
-    return {f"What {name} read{part}": Table(rows, ("Node", "Field", "Value"))}
+    return {
+        CONJUNCTS_TITLE: Table(parts, ("Line", "Expression", "Value")),
+        f"What {name} read{part}": Table(read_rows(found, _MOST_READS), ("Node", "Field", "Value")),
+    }
 
 
 def _witnesses(properties: Sequence[PropertyResult], is_folded: bool) -> Iterator[PageSection]:
@@ -141,7 +149,7 @@ def _induction(
         failure.notes,
         [proof.advice(result, obligation)],
         {caption: _side_by_side({name: x for name, x in states.items() if x})}
-        | _values(failure.claim, failure.reads),
+        | _values(failure.claim, failure),
         of_run(failure.run, failure.reads, start) if failure.run else None,
         is_folded,
     )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from checker.language.errors import SpecError
 from checker.language.ids import Id
-from checker.language.show import SelfDescribing, printable, show
+from checker.language.show import LONGEST_VALUE, SelfDescribing, abridged, printable, show
 from checker.language.spec import Envelope
 from checker.report.operations import mark_text
 from checker.runs.results import Counterexample
@@ -40,8 +40,12 @@ def run_lines(run: Run, loop: int | None = None) -> Iterator[str]:
 
 def opening(run: Run) -> Iterator[str]:
     """Yield what the @initial steps set and sent."""
-    shown, more = run.initial[:_MOST_INITIAL], run.initial[_MOST_INITIAL:]
-    yield from (f"{_field(change, None)}: {show(change.after)}" for change in shown)
+    changes = list(run.initial)
+    if changes[_MOST_INITIAL:] and isinstance(run, Counterexample):
+        ranks = {(each.node, each.field): at for at, each in enumerate(run.reads)}
+        changes.sort(key=lambda each: ranks.get((each.node, each.field), len(run.reads)))
+    shown, more = changes[:_MOST_INITIAL], changes[_MOST_INITIAL:]
+    yield from (f"{_field(change, None)}: {abridged(change.after)}" for change in shown)
     if more:
         yield f"and {len(more):,} more values; --json has all"
     yield from _sends(run.in_flight, None)
@@ -68,7 +72,7 @@ def ending(found: Counterexample) -> Iterator[str]:
 def headline(step: Step) -> str:
     """Return one line that says who did what."""
     if step.taken:
-        sender, to, message = step.taken.sender, step.taken.to, show(step.taken.msg)
+        sender, to, message = step.taken.sender, step.taken.to, abridged(step.taken.msg)
         if step.kind == "receive":
             return f"{to} receives {message} from {sender}"
         if step.kind == "loss":
@@ -89,7 +93,7 @@ def headline(step: Step) -> str:
 def details(step: Step) -> Iterator[str]:
     """Yield what a step chose, changed and sent."""
     if step.choices:
-        yield "chooses " + ", then ".join(map(show, step.choices))
+        yield "chooses " + ", then ".join(map(abridged, step.choices))
     for change in step.changes:
         yield f"{_field(change, step.node)}: {_difference(change.before, change.after)}"
     yield from map(mark_text, step.marks)
@@ -109,22 +113,23 @@ def _field(change: Change, actor: Id | None) -> str:
 
 
 def _difference(before: Any, after: Any) -> str:
-    whole = f"{show(before)} -> {show(after)}"
+    whole = f"{abridged(before, [after])} -> {abridged(after, [before])}"
     if isinstance(after, SelfDescribing) and len(whole) > _LONG:
         return f"now {show(after)}"
     if len(whole) <= _LONG or type(before) is not type(after):
         return whole
     if isinstance(before, set | frozenset):
         parts = {"gains": after - before, "loses": before - after}
-        changes = [f"{verb} {show(members)[1:-1]}" for verb, members in parts.items() if members]
+        changes = [f"{verb} {abridged(x)[1:-1]}" for verb, x in parts.items() if x]
         return "; ".join(changes) or whole
     if isinstance(before, list) and show(after[: len(before)]) == show(before):
-        return f"appends {show(after[len(before) :])[1:-1]}"
+        return f"appends {abridged(after[len(before) :])[1:-1]}"
     if isinstance(before, dict) and list(after)[: len(before)] == list(before):
         changed = (
             key for key in after if key not in before or show(before[key]) != show(after[key])
         )
-        return "; ".join(f"[{show(key)}] = {show(after[key])}" for key in changed) or whole
+        text = "; ".join(f"[{show(x)}] = {abridged(after[x], [before.get(x)])}" for x in changed)
+        return text if 0 < len(text) <= LONGEST_VALUE else whole
     return whole
 
 
@@ -133,6 +138,7 @@ class _SendLine(NamedTuple):
 
     sender: Id
     message: str
+    shown: str  # two huge messages may differ only in what this leaves out
     receivers: list[Id]
 
 
@@ -146,14 +152,14 @@ def _sends(sends: Sequence[Envelope[Any]], actor: Id | None) -> Iterator[str]:
         if same := next((line for line in own[last + 1 :] if line.message == message), None):
             same.receivers.append(send.to)
         else:
-            lines.append(_SendLine(send.sender, message, [send.to]))
-    for sender, message, receivers in lines:
+            lines.append(_SendLine(send.sender, message, abridged(send.msg), [send.to]))
+    for sender, _, message, receivers in lines:
         who = "" if sender is actor else f"{sender} "
         yield f"{who}sends {message} to {names(receivers)}"
 
 
 def show_envelope(envelope: Envelope[Any]) -> str:
-    return f"{show(envelope.msg)} from {envelope.sender} to {envelope.to}"
+    return f"{abridged(envelope.msg)} from {envelope.sender} to {envelope.to}"
 
 
 def in_flight_lines(envelopes: Iterable[Envelope[Any]]) -> Iterator[str]:

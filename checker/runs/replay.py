@@ -157,6 +157,7 @@ class Replay:
             node=first.node,
             notes=evidence.notes,
             reads=evidence.values,
+            conjuncts=evidence.conjuncts,
             causes=tuple(sorted(needed)),
             **more,
         )

@@ -11,6 +11,7 @@ from checker.language.schema import BUILT_IN
 from checker.language.spec import Envelope
 from checker.language.system import Property
 from checker.runs.run import Run
+from checker.semantics.conjuncts import Conjunct
 from checker.semantics.steps import FAULTS, Label, Steps
 
 
@@ -88,6 +89,7 @@ class Counterexample(Run):
     causes: tuple[int, ...] = ()  # the indexes of the steps that the failure depends on
     shrunk_from: int | None = None  # the length of the run that the search found, if it was longer
     is_shortest: bool = False  # a search has shown that no shorter run breaks the property
+    conjuncts: tuple[Conjunct, ...] = ()  # the parts of the property that made it false
 
 
 @dataclass(frozen=True)

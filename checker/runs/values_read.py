@@ -1,4 +1,4 @@
-"""What a false property read, and what it said of its failure."""
+"""What a false property read, what it said of its failure, and which part of it failed."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,7 +6,8 @@ from typing import NamedTuple
 from checker.language.system import Property, System
 from checker.runs.results import Reading
 from checker.runs.snapshots import CUT_OFF, Snapshotter, envelope
-from checker.semantics.monitor import explain
+from checker.semantics.conjuncts import Conjunct, diagnose
+from checker.semantics.monitor import observe
 from checker.semantics.reads import FieldRead, NetworkRead, Read
 from checker.semantics.runner import Runner
 from checker.semantics.states import State
@@ -20,13 +21,17 @@ class ValuesRead(NamedTuple):
     reads: set[Read]
     values: tuple[Reading, ...]
     notes: tuple[str, ...]
+    conjuncts: tuple[Conjunct, ...]
 
 
 def values_read(
     runner: Runner, properties: Sequence[Property], state: State, before: State | None
 ) -> ValuesRead:
-    """Evaluates the instances of a false property again, to see what they read and say."""
-    explanations = [explain(runner, prop, state, before) for prop in properties]
+    """Evaluates the instances of a false property again, to see what they read and say.
+
+    The conjuncts are those of the first instance, and the values that they use come first.
+    """
+    explanations = [observe(runner, prop, state, before) for prop in properties]
     now = {read for each in explanations for read in each.reads}
     earlier = {read for each in explanations for read in each.reads_before}
     notes = [note for each in explanations for note in each.notes]
@@ -35,7 +40,9 @@ def values_read(
         *_readings(runner.system, state, now, False),
     ]
     values.sort(key=lambda each: each.node._component if each.node else len(runner.system.ids))
-    return ValuesRead(now | earlier, tuple(values), tuple(dict.fromkeys(notes)))
+    conjuncts, used = diagnose(runner, properties[0], state, before)
+    values.sort(key=lambda each: (each.node, each.field) not in used)
+    return ValuesRead(now | earlier, tuple(values), tuple(dict.fromkeys(notes)), conjuncts)
 
 
 def _readings(system: System, state: State, reads: set[Read], is_before: bool) -> Iterator[Reading]:

@@ -7,6 +7,7 @@ from checker.language.network import FrozenEnvelope
 from checker.language.spec import listening
 from checker.language.system import Property
 from checker.language.values import Frozen
+from checker.semantics.conjuncts import diagnose, statements
 from checker.semantics.reads import FieldRead, NetworkRead, Read, ReadCache, Recording, View
 from checker.semantics.runner import PropertyValue, Runner
 
@@ -58,12 +59,19 @@ def reads_only_own_node(prop: Property, reads: set[Read]) -> bool:
     return all(isinstance(read, FieldRead) and read.component == own for read in reads)
 
 
-def explain(runner: Runner, prop: Property, after: View, before: View | None) -> Explanation:
-    """Evaluates a property afresh, to tell a reader why it has its value."""
+def observe(runner: Runner, prop: Property, after: View, before: View | None) -> Explanation:
+    """Evaluates a property afresh, to see what it reads and says."""
     now, earlier = Recording(after), Recording(before or after)
     with listening() as notes:
         runner.evaluate(prop, now, earlier if before else None)
     return Explanation(set(now.values), set(earlier.values), notes)
+
+
+def explain(runner: Runner, prop: Property, after: View, before: View | None) -> Explanation:
+    """The same as `observe`, with a further note for each conjunct that made the property false."""
+    found = observe(runner, prop, after, before)
+    found.notes.extend(map(str, statements(diagnose(runner, prop, after, before).conjuncts)))
+    return found
 
 
 def still_waits(waited: bool, value: bool | tuple[bool, bool], is_first: bool) -> bool:

@@ -12,7 +12,7 @@ from checker.language.keywords import merge_settings, takes_settings
 from checker.language.settings import read_settings
 from checker.language.system import System
 from checker.loader import spec_class
-from checker.report.counterexample import read_lines
+from checker.report.counterexample import conjunct_lines, read_lines
 from checker.report.steps import run_lines
 from checker.runs.replay import Replay
 from checker.runs.results import Verdict
@@ -72,7 +72,9 @@ def assert_fixed(
         on_step = properties[0].method.kind is MethodKind.STEP_PROPERTY
         replay = Replay.through(system, states[:-1] if on_step else states)
         found = replay.violation(properties, on_step).counterexample
-        lines = [*found.notes, *run_lines(found), "", *read_lines(name, found.reads)]
+        lines = [*found.notes, *run_lines(found)]
+        for block in conjunct_lines(found.conjuncts), read_lines(name, found):
+            lines += ["", *shown] if (shown := list(block)) else []
         raise AssertionError("\n".join([f"The saved schedule still breaks {name}.", "", *lines]))
     nearby = check(cls, bug=bug, properties=name, max_states=_NEARBY, settings=settings)
     if nearby.verdict is Verdict.VIOLATED:

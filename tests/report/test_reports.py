@@ -14,10 +14,10 @@ NEVER_ONE = "@invariant\ndef untouched(self): return all(peer.x == 0 for peer in
 def test_a_step_shows_only_what_changed():
     text = to_text(check("paxos", bug="propose-empty-value", reduce=False))
     assert (
-        ' 6  acceptor 0 receives Accept(proposal=(1, "")) from proposer 0\n'
-        '      accepted: None -> (1, "")\n'
-        '      votes: {} -> {(1, "")}\n'
-        '      sends Accepted(proposal=(1, "")) to learner 0\n'
+        ' 6  acceptor 0 receives Accept(proposal=Proposal(number=1, value="")) from proposer 0\n'
+        '      accepted: None -> Proposal(number=1, value="")\n'
+        '      votes: {} -> {Proposal(number=1, value="")}\n'
+        '      sends Accepted(proposal=Proposal(number=1, value="")) to learner 0\n'
     ) in text
 
 
