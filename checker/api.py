@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from checker.check_plan import CheckPlan
 from checker.cluster.entry import cluster_backend
 from checker.explorer.checkpoint.manager import checkpoint_manager
-from checker.explorer.engine import explore
 from checker.explorer.result import Result
 from checker.explorer.state_graph import MAX_STATES, build
+from checker.explorer.sweep import sweep as check_each
 from checker.files import AnyPath, expect_writable
 from checker.language.bugs import settings_of
 from checker.language.declare import FieldKind
@@ -18,7 +20,7 @@ from checker.language.errors import SpecError
 from checker.language.keywords import merge_settings, takes_settings
 from checker.language.spec import Spec
 from checker.language.system import System
-from checker.limits.options import Options, parse_size
+from checker.limits.options import Options, SearchName, parse_size
 from checker.limits.resources import cores
 from checker.limits.watchdog import Progress
 from checker.loader import load_lemmas, load_only, spec_class, spec_name
@@ -45,7 +47,12 @@ def check(
     *,
     bug: str | None = None,
     properties: Collection[str] | str = (),
-    search: Literal["bfs", "dfs"] = "bfs",
+    search: SearchName = "bfs",
+    seed: int = 0,
+    keep_going: bool = False,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    from_trace: Sequence[AnyPath] | AnyPath | None = None,
+    map: LogMap | AnyPath | None = None,
     max_states: int | None = None,
     max_depth: int | None = None,
     max_memory: int | str | None = None,
@@ -65,27 +72,44 @@ def check(
     """Explore every run of a spec: a class, a library name, `file.py` or `file.py:Class`.
 
     `settings` are the spec's, such as `{"acceptors": 5}`. Other keywords are short for them.
+    `sweep` gives several values for some of them, and each combination is checked.
+    With `keep_going`, a violation does not end the check, and each property gets its own verdict.
+    `from_trace` begins the search at the end of a saved run or a log, or with `FILE:LINE` at a line
+    of it. `map` is the mapping of another program's log. `seed` is for `search="hunt"`.
     With `lemmas` or a `lemma_file`, the lemmas of its proof are checked as invariants too.
     A counterexample is written to the file `trace`, in the form that `verify` reads.
     The search is saved in the folder `checkpoint`, and goes on from what that holds.
     `cluster` is the address of a Dask scheduler, or `local`.
     Raises SpecError for a bad spec or setting, and Interrupted on Ctrl-C.
     """
-    options = Options(
-        search, max_states, max_depth, parse_size(max_memory), timeout, threads, reduce
-    )
+    limits = max_states, max_depth, parse_size(max_memory), timeout, threads
+    options = Options(search, *limits, reduce, keep_going, seed)
     cls = spec_class(spec, "check")
     found = load_lemmas(cls, lemma_file) if lemmas or lemma_file else None
-    system = System(cls, merge_settings(settings_of(cls, bug), settings, short), bug, found)
+    given, swept = _settings_and_points(cls, bug, sweep, settings, short)
+    unsaved = {"--keep-going": keep_going, "--sweep": sweep, "--from": from_trace}
+    for flag in filter(unsaved.get, unsaved) if checkpoint is not None else ():
+        raise SpecError(f"A checkpoint is of one plain search. Leave out {flag}, or --checkpoint.")
+    if map is not None and not from_trace:
+        raise SpecError("--map says how to read the log of --from. Give that too.")
+    plan = CheckPlan(
+        cls, bug, given, found, _names(properties), from_trace, _mapping(map), progress
+    )
+    for point in swept if sweep else ():  # a bad setting is refused before the work
+        plan.system(point)
     if trace is not None:
         expect_writable(trace)
-    name, names = spec_name(cls), _names(properties)
     with (
         checkpoint_manager(checkpoint, checkpoint_interval) as checkpoints,
         cluster_backend(cluster, options) as workers,
     ):
-        result = explore(system, name, names, options, progress, checkpoints, workers)
-    _write_trace(trace, system, result)
+
+        def check_one(point: Mapping[str, Any], seconds: float | None) -> Result:
+            return plan.check(point, replace(options, timeout=seconds), checkpoints, workers)
+
+        result = check_each(swept, check_one, timeout) if sweep else check_one({}, timeout)
+    if trace is not None:
+        plan.write_trace(trace, result)
     return result
 
 
@@ -120,12 +144,10 @@ def simulate(
     from checker.simulator.plan import SimulationPlan
     from checker.simulator.pool import WorkerSampler, forked
 
-    expect_runs(runs, seed)
-    limits = Options("bfs", None, max_depth, parse_size(max_memory), timeout, threads)
+    expect_runs(runs)
+    limits = Options("bfs", None, max_depth, parse_size(max_memory), timeout, threads, seed=seed)
     cls = spec_class(spec, "simulate")
-    known = settings_of(cls, bug)
-    given = merge_settings(known.keys() - (sweep or {}).keys(), settings, short)
-    swept = points(sweep or {}, known, given)
+    given, swept = _settings_and_points(cls, bug, sweep, settings, short)
     if trace is not None:
         expect_writable(trace)
     plan = SimulationPlan(cls, given, bug, _names(properties), runs, seed, max_depth)
@@ -135,7 +157,11 @@ def simulate(
         helpers = simulators(cluster, threads, plan, swept[0])
     with helpers as start_pool:
         result = Simulator(plan, limits).run(spec_name(cls), swept, start_pool, progress)
-    _write_trace(trace, plan.system(result.points[-1].settings), result)
+    if trace is not None and result.counterexample:
+        from checker.verifier.formats.native import writer  # late, as in verify
+
+        system = plan.system(result.points[-1].settings)
+        writer.write_counterexample(trace, system, result, result.counterexample)
     return result
 
 
@@ -217,9 +243,7 @@ def verify(
     """
     from checker.verifier import engine  # late, so that the other commands start without it
 
-    mapping = load_map(map) if isinstance(map, str | os.PathLike) else map
-    if not isinstance(mapping, LogMap | None):
-        raise SpecError(f"map takes a LogMap or the path of its file, not {mapping!r}.")
+    mapping = _mapping(map)
     options = VerifyOptions(
         spec=spec or spec_of(mapping),
         mapping=mapping,
@@ -339,11 +363,24 @@ def system_of(
     return System(spec, merge_settings(settings_of(spec, bug), full, short), bug)
 
 
-def _write_trace(path: AnyPath | None, system: System, result: Result | Simulation) -> None:
-    if path is not None and result.counterexample:
-        from checker.verifier.formats.native import writer  # late, as in verify
+def _mapping(map: LogMap | AnyPath | None) -> LogMap | None:
+    mapping = load_map(map) if isinstance(map, str | os.PathLike) else map
+    if not isinstance(mapping, LogMap | None):
+        raise SpecError(f"map takes a LogMap or the path of its file, not {mapping!r}.")
+    return mapping
 
-        writer.write_counterexample(path, system, result, result.counterexample)
+
+def _settings_and_points(
+    spec: type[Spec],
+    bug: str | None,
+    sweep: Mapping[str, Sequence[Any]] | None,
+    full: Mapping[str, Any] | None,
+    short: Mapping[str, Any],
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The settings that a call gives, and each combination of those that it sweeps."""
+    known = settings_of(spec, bug)
+    given = merge_settings(known.keys() - (sweep or {}).keys(), full, short)
+    return given, points(sweep or {}, known, given)
 
 
 def _names(properties: Collection[str] | str) -> Collection[str]:

@@ -85,8 +85,9 @@ def cluster_backend(address: str | None, options: Options) -> Iterator[Backend |
     """The backend that `--cluster` asks for, or None without an address."""
     if address is None:
         yield None
-    elif options.search == "dfs":
-        raise SpecError("A cluster searches breadth first. Leave out --search dfs, or --cluster.")
+    elif options.search != "bfs":
+        cause = f"Leave out --search {options.search}, or --cluster."
+        raise SpecError(f"A cluster searches breadth first. {cause}")
     else:
         with connected(address, options.threads, "checker.cluster.shard") as pool:
             yield ClusterBackend(pool)

@@ -80,8 +80,7 @@ class ClusterSearch(KernelSearch):
             self._levels(0, False, without_parents(words, self.initial))
 
     def _begin(self) -> None:
-        steps, count = self.task.steps, len(self._workers)
-        sizes = len(steps.labels), len(steps.groups)
+        sizes, count = self.driver.sizes, len(self._workers)
         shapes = [self.storage.shape._replace(shard=at, shards=count) for at in range(count)]
         jobs = [(shape, self._workers, sizes, self.options.max_memory) for shape in shapes]
         starts = [("checker.cluster.shard", "Shard", job) for job in jobs]

@@ -49,6 +49,7 @@ class SearchTask(NamedTuple):
     cache: "TransitionCache | None" = None  # that an earlier search has filled for the same task
     effort: Effort | None = None
     plan: TracingPlan | None = None  # for a search that may start again, with an audited runner
+    meanwhile: Callable[["Search"], None] = lambda search: None  # is called after each batch
 
 
 class ViolationFound(Exception):
@@ -74,7 +75,9 @@ class ExploredGraph(NamedTuple):
 class Search(ABC):
     """One exploration of a state space. The check replays whatever it finds."""
 
-    witnesses: dict[str, list[State]]  # the states of a run to each witness that it has reached
+    # The states of a run to each witness that it has reached and, if it keeps going past false
+    # invariants, to each of those.
+    witnesses: dict[str, list[State]]
     cache: "TransitionCache"
 
     @abstractmethod

@@ -48,7 +48,8 @@ class KernelDriver:
         self.codes, rules = self.cache.codes, self.cache.rules
         self.pool = ThreadPool(options.threads)
         self.workers = Workers(cast(CachingRunner, steps.runner), self.pool.size, self._answer)
-        self.buffers = ThreadBuffers(len(steps.labels), len(steps.groups), watchdog, 0, rules)
+        self.sizes = 2 * len(steps.labels) + len(steps.system.constraints), len(steps.groups)
+        self.buffers = ThreadBuffers(*self.sizes, watchdog, 0, rules)
         shape = StoreShape(
             first_budget=self.codes.budget_slot(0),
             first_external=sum(not label.is_external for label in steps.labels),

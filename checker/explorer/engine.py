@@ -5,20 +5,22 @@ import copy
 import importlib
 import json
 import math
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from checker.audit.mistakes.lint import uncalled_methods
-from checker.explorer.backend import Backend, Effort, Search, SearchTask, TooLarge, ViolationFound
+from checker.explorer.backend import Backend, Effort, Search, SearchTask, TooLarge
 from checker.explorer.checkpoint.codec import ValueCodec
 from checker.explorer.checkpoint.contents import SavedSearch
 from checker.explorer.checkpoint.identity import identity
 from checker.explorer.checkpoint.manager import CheckpointManager
+from checker.explorer.confirmation import Confirmer
 from checker.explorer.costs import Costs
 from checker.explorer.reductions.base import Unsound
 from checker.explorer.reductions.select import NEED_EVERY_STEP, Reductions
-from checker.explorer.result import ReductionsUsed, Result, SafetySearch
+from checker.explorer.result import Blocked, ReductionsUsed, Result, SafetySearch
 from checker.explorer.stage import NoBetter, Stage
 from checker.explorer.verdict import BOUNDED, Confirmed, conclude, is_idle
 from checker.language.declare import LIVENESS, MethodKind
@@ -29,15 +31,21 @@ from checker.limits.interrupts import Interrupted
 from checker.limits.options import Options
 from checker.limits.watchdog import Progress, Watchdog
 from checker.runs import lasso
-from checker.runs.minimize import shorten, shorten_witness
-from checker.runs.replay import Mismatch, Replay
+from checker.runs.replay import Replay
 from checker.runs.results import Verdict
+from checker.runs.values_read import values_read
+from checker.semantics.runner import Runner
 from checker.semantics.states import State
+from checker.semantics.steps import Steps
+
+if TYPE_CHECKING:
+    from checker.explorer.hunt.scheduler import Hunt
 
 QUICK = Effort(states=5_000_000, evaluations=50_000)  # some seconds
 _SHARE_OF_TIME = 0.25  # of a timeout, that the quick search for all properties may take
 _ALL, _SAFETY, _REST = "all", "safety", "rest"  # the phases of a check
 _NOT_DISTRIBUTED = "a cluster does not check liveness"
+_TRY_A_HUNT = "To look for a deep bug in a model that is too large to finish, add --search hunt."
 _OUTDATED = (
     "the search starts again, as the checkpoint has messages to nodes that are down for good"
 )
@@ -50,6 +58,10 @@ class _Plan(NamedTuple):
     turn: int = 0  # each allows twice the effort of the one before
     takes_turns: int = 0  # 1 if the search for safety gives way after its effort
     safety: Frozen = None  # what that search found, once it has finished
+
+
+class _Settled(Exception):
+    """A search has no property left to decide, or a hunt has found the violation that ends it."""
 
 
 def _effort(turn: int) -> Effort:
@@ -88,6 +100,8 @@ def explore(
         reason = check.watchdog.run_within_limits(check.run, report)
     finally:
         check.stage.reductions.assumptions.close()
+        if check.hunt:
+            check.hunt.close()
     found, stage = copy.copy(check.found), check.stage  # an abandoned thread may still be at work
     found.reason = found.reason or reason
     search = stage.search if found.reason and not found.violations else None
@@ -100,10 +114,26 @@ def explore(
     uncalled = uncalled_methods(system, stage.runner.program.call_graph)
     result = replace(result, uncalled=tuple(uncalled), checkpoint=saved, cluster=backend.use)
     result = replace(result, costs=check.costs.costliest())  # the advice's time is no part of them
-    result = replace(result, advice=search.advice() if search and wants_advice else ())
+    result = replace(
+        result, blocked=check.blocked(), hunt=check.hunt.effort if check.hunt else None
+    )
+    if search and wants_advice:
+        is_unfinished = not (found.complete or check.hunt or backend.use)
+        result = replace(result, advice=search.advice() + (_TRY_A_HUNT,) * is_unfinished)
+    elif options.keep_going and found.violations and found.reason:
+        result = replace(result, advice=(f"The search did not finish, since {found.reason}.",))
     if check.watchdog.interrupted:
         raise Interrupted(result)
     return result
+
+
+def not_begun(
+    system: System, name: str, properties: Collection[str], options: Options, reason: str
+) -> Result:
+    """The result of a check that met a limit before its search could begin."""
+    steps, found = Steps(Runner(system)), Confirmed(reason=reason)
+    checked = system.select(properties)
+    return conclude(name, steps, checked, options, Watchdog(options), found, Reductions(system))
 
 
 class _Check:
@@ -122,38 +152,106 @@ class _Check:
         checkpoints: CheckpointManager | None,
         backend: Backend,
     ) -> None:
-        self.system, self.properties, self.options = system, properties, options
+        self.system, self.properties = system, properties
         self.checkpoints, self.backend = checkpoints, backend
-        self.watchdog, self.found = Watchdog(options), Confirmed()
+        self.watchdog = Watchdog(options)
+        self.hunt: Hunt | None = None
+        if options.search == "hunt":
+            from checker.explorer.hunt import scheduler  # which loads NumPy
+
+            self.hunt = scheduler.Hunt(system, properties, options, self.watchdog)
+            options = replace(options, search="bfs", threads=self.hunt.threads)
+        self.options, self._confirmer = options, Confirmer(system, options, self.watchdog)
+        self.found = self._confirmer.found
         self.costs = Costs(self.watchdog, lambda method: self.stage.plan.refused.get(method))
         self.watchdog.on_tick = self.costs.advise
         for prop in properties:
             if prop.method.kind in LIVENESS and not backend.checks_liveness:
                 self.found.liveness[prop.name] = Verdict.INCONCLUSIVE, _NOT_DISTRIBUTED
-        searched = [prop for prop in properties if prop.name not in self.found.liveness]
-        self._safety = [prop for prop in searched if prop.method.kind not in NEED_EVERY_STEP]
-        self.stage = self._whole = self._new_stage(searched)
-        self._of_safety: Stage | None = None
-        is_mixed = options.reduce and 0 < len(self._safety) < len(searched)
-        self._plan = _Plan(_ALL if is_mixed else _REST)
+        self._begin([prop for prop in properties if prop.name not in self.found.liveness])
 
     def run(self) -> None:
-        whole = self._whole
         with self.watchdog.loading():
             importlib.import_module("checker.explorer.local_search")
         workers = self.backend.workers(self.watchdog)
         saved = self._open(self.checkpoints, workers) if self.checkpoints else None
-        while self._plan.phase != _REST:
-            is_over = self._check_all(saved) if self.stage is whole else self._check_safety(saved)
-            if is_over:
-                return self._check_liveness()
-            saved = None
-        self._search(saved)
-        return self._check_liveness()
+        while self._decide(saved) and self.options.keep_going and (rest := self._undecided()):
+            doubts, saved = self.stage.reductions.assumptions.doubts, None
+            self.stage.reductions.assumptions.close()
+            self._begin(rest)
+            self.stage.reductions.assumptions.doubts.update(doubts)
+
+    def blocked(self) -> tuple[Blocked, ...]:
+        """What each constraint has blocked."""
+        counts, search = Counter[str](), self.stage.search
+        pairs = zip(self.system.constraints, self.watchdog.statistics.by_constraint, strict=False)
+        for prop, count in pairs:
+            counts[prop.name] += count
+        examples = {}
+        for name, (prop, row) in list(search.cache.blocked.items()) if search else ():
+            assert search
+            state = search.cache.codes.decode(row)
+            examples[name] = values_read(Runner(self.system), [prop], state, None).values
+        return tuple(Blocked(x, n, examples.get(x, ()) if n else ()) for x, n in counts.items())
+
+    def _begin(self, properties: list[Property]) -> None:
+        """Plans the searches for some properties."""
+        self._safety = [prop for prop in properties if prop.method.kind not in NEED_EVERY_STEP]
+        self.stage = self._whole = self._new_stage(properties)
+        self._of_safety: Stage | None = None
+        is_mixed = self.options.reduce and 0 < len(self._safety) < len(properties)
+        self._plan = _Plan(_ALL if is_mixed else _REST)
+        self._has_failed = False  # a search has ended in a violation
+
+    def _decide(self, saved: SavedSearch | None) -> bool:
+        """Runs the searches that are planned. True if a violation has cut them short."""
+        try:
+            while self._plan.phase != _REST:
+                check = self._check_all if self.stage is self._whole else self._check_safety
+                if check(saved):
+                    break
+                saved = None
+            else:
+                self._search(saved)
+            self._check_liveness()
+        except _Settled:
+            self.found.reason = None
+            return True
+        except SpecError as error:
+            if not (self.options.keep_going and self.found.violations):
+                raise
+            # Code may well fail in a state that only a broken protocol reaches.
+            self.found.reason = f"it met an error: {str(error).rstrip('.')}"
+            self.found.complete = False
+            broken = {name for each in self.found.violations for name in each.names}
+            return any(prop.name in broken for prop in self._whole.properties)  # it may be theirs
+        return self._has_failed
+
+    def _undecided(self) -> list[Property]:
+        decided = self.found.decided | {prop.name for prop in self._safety if self.found.safety}
+        return [prop for prop in self._whole.properties if prop.name not in decided]
 
     def _new_stage(self, properties: list[Property]) -> Stage:
         more = self.watchdog, self.backend, self.checkpoints, self.costs.tallies
-        return Stage(self.system, properties, self.options, *more)
+        stage = Stage(self.system, properties, self.options, *more)
+        stage.meanwhile = self._between_batches
+        return stage
+
+    def _between_batches(self, search: Search) -> None:
+        """Confirms the violations that do not end a search by themselves, and lets a hunt go on."""
+        found, keeps_going = self.found, self.options.keep_going
+        known = len(found.violations)
+        self._confirmer.invariants(self.stage, search)
+        for finding in self.hunt.take_turn() if self.hunt and not self._has_failed else ():
+            names = {prop.name for prop in self._undecided()}
+            if finding.name in (None, *names) and (keeps_going or not found.violations):
+                replay, violation = finding.confirm(self.system, names)
+                self._confirmer.keep(replay, violation, replay.steps.system.select(names), False)
+        if len(found.violations) > known:
+            if not keeps_going or set(self._undecided()).isdisjoint(self.stage.properties):
+                raise _Settled
+            for each in found.violations[known:]:
+                self.watchdog.advise(f"{each.counterexample.property} is violated; going on")
 
     def _open(self, checkpoints: CheckpointManager, workers: int) -> SavedSearch | None:
         """The checkpoint to resume, if there is one. The stage is then the one that it is from."""
@@ -196,13 +294,13 @@ class _Check:
         """Searches for all properties for a while. True if that has ended the check."""
         turn, timeout = self._plan.turn, self.options.timeout or math.inf
         effort = _effort(turn)._replace(seconds=math.inf if turn else _SHARE_OF_TIME * timeout)
-        has_deadlock = any(x.method.kind is MethodKind.PROPER_END for x in self.properties)
+        has_deadlock = any(x.method.kind is MethodKind.PROPER_END for x in self._whole.properties)
         try:
             self._search(saved, effort)
         except TooLarge:
             self._go_on(_Plan(_SAFETY, turn + 1, int(has_deadlock)))
             return False
-        if not self.found.reason or self.found.violations or self.watchdog.reason:
+        if not self.found.reason or self._has_failed or self.watchdog.reason:
             return True
         self.found.reason = None  # its limit on states or memory may be enough for safety
         self._go_on(_Plan(_SAFETY))
@@ -220,7 +318,7 @@ class _Check:
         except NoBetter:
             self._go_on(_Plan(_REST))
             return False
-        if found.reason or found.violations:
+        if found.reason or self._has_failed:
             return True
         whole.assumptions.doubts.update(stage.reductions.assumptions.doubts)
         whole.assumptions.inputs.read.update(stage.reductions.assumptions.inputs.read)
@@ -239,7 +337,7 @@ class _Check:
         self.system.set_dict_order(DictOrder(bool(is_kept), *names))
         for name, path in runs:
             replay = Replay.through(self.system, [State(*each) for each in path])
-            self.found.witnesses[name] = replay.witness(self._named(name))
+            self.found.witnesses[name] = replay.witness(self.system.select([name]))
         about = json.loads(summary)
         self.found.safety = SafetySearch(about["states"], ReductionsUsed.read(about["reductions"]))
         self.found.is_idle = bool(is_idle)
@@ -253,52 +351,18 @@ class _Check:
         """Searches with the current stage, and replays what that finds."""
         stage = self.stage
         while True:
+            self._has_failed = False
             search, failure, self.found.reason = stage.run(saved, effort, beats)
             with contextlib.suppress(Unsound):
-                if failure:
-                    self._confirm(failure)
+                self._has_failed = failure is not None
+                self._confirmer.invariants(stage, search)
+                if failure:  # a search for all properties has already tried for a shortest run
+                    self._confirmer.failure(stage, failure, may_search_again=stage is self._whole)
                 break
             saved = None
-        for name, path in search.witnesses.items():
-            self._witness(name, Replay.through(self.system, path))
+        self._confirmer.witnesses(search)
         self.found.complete = stage is self._whole and not (failure or self.found.reason)
         return search
-
-    def _confirm(self, failure: ViolationFound) -> None:
-        """Notes a violation, and then shortens it, so that a limit met meanwhile loses nothing."""
-        stage, violations = self.stage, self.found.violations
-        is_shortest = self.options.search == "bfs" and not stage.reductions.rules.on
-        try:
-            replay = Replay.through(self.system, failure.path)
-            violation = replay.violation(stage.properties, failure.on_step)
-        except Mismatch:
-            stage.reductions.blame("a property tells its nodes apart as it fails")
-            raise
-        except SpecError:
-            if not is_shortest and self._confirm_shortest():  # which may raise a nearer error
-                return
-            raise
-        violations[:] = [violation.marked_shortest() if is_shortest else violation]
-        if not is_shortest and not self._confirm_shortest():
-            violations[:] = [shorten(replay, violation, stage.properties, self._may_go_on)]
-
-    def _confirm_shortest(self) -> bool:
-        """Looks for a violation one real step at a time. False if it does not soon find one."""
-        is_hopeless = self.stage is not self._whole  # that search has been tried already
-        if self.options.search == "dfs" or is_hopeless:
-            return False
-        failure = self.stage.find_shortest()
-        if failure:
-            self._confirm(failure)
-        return failure is not None
-
-    def _witness(self, name: str, replay: Replay) -> None:
-        if self.options.search == "dfs":
-            replay = shorten_witness(replay, self._named(name), self._may_go_on)
-        self.found.witnesses[name] = replay.witness(self._named(name))
-
-    def _may_go_on(self) -> bool:
-        return not self.watchdog.reason
 
     def _check_liveness(self) -> None:
         kinds = {prop.method.kind for prop in self.stage.properties}
@@ -309,13 +373,10 @@ class _Check:
         assert self.stage.search
         liveness = Liveness(self.system, graph := self.stage.search.graph(), self.watchdog)
         for name in dict.fromkeys(prop.name for prop in graph.properties):
-            properties = self._named(name)
+            properties = self.system.select([name])
             if run := liveness.violation(properties):
                 self.found.violations.append(lasso.confirm(self.system, run, properties))
             elif doubt := liveness.vacuity(properties):
                 self.found.liveness[name] = Verdict.INCONCLUSIVE, doubt
             else:
                 self.found.liveness[name] = Verdict.HOLDS, BOUNDED if liveness.is_bounded else None
-
-    def _named(self, name: str) -> list[Property]:
-        return [prop for prop in self.properties if prop.name == name]

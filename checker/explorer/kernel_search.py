@@ -21,6 +21,7 @@ from checker.explorer.reductions.rules import Rule
 from checker.explorer.store.buffers import Totals, Worst
 from checker.explorer.store.storage import MAX_STATES
 from checker.explorer.unfolding import Unfolding
+from checker.language.declare import MethodKind
 from checker.limits.interrupts import Stopped
 from checker.limits.watchdog import SearchStatistics
 from checker.runs.replay import Mismatch
@@ -44,6 +45,9 @@ class KernelSearch(Search):
         self.storage, self.cursor = self.driver.storage, self.driver.storage.cursor
         self.cursor["limit"] = min(self.options.max_states or MAX_STATES, MAX_STATES)
         self.cursor["max_depth"] = -1 if self.options.max_depth is None else self.options.max_depth
+        for prop, row in zip(self.cache.state_properties, self.cache.property_rows, strict=True):
+            if prop.method.kind is MethodKind.INVARIANT:
+                row["sought"] = records.NO if self.options.keep_going else -1
         self.initial = self.depth = 0  # the number of initial states, and the level reached
         self.at_depth_limit = False  # states are expanded only to see if anything lies beyond
         self.resume_points: Sequence[SavedStore] = ()  # one for each store of states
@@ -70,7 +74,7 @@ class KernelSearch(Search):
 
     @abstractmethod
     def reached(self) -> list[int]:
-        """For each property of states, a state in which it is a true witness, or -1."""
+        """For each property of states, a state in which it has its sought answer, or -1."""
 
     @abstractmethod
     def stored_path(self, state: int) -> list[State]:
@@ -128,9 +132,10 @@ class KernelSearch(Search):
         for name, state in saved.witnesses.items():
             self._note_witness(name, state)
 
-    def add_initial_states(self) -> None:
-        """Stores them on this machine."""
+    def add_initial_states(self, most: int | None = None) -> None:
+        """Stores them on this machine, or only the first so many."""
         states = distinct_initial_states(self.task.steps, self.task.reductions.symmetry.roles)
+        states = itertools.islice(states, most)
         while not self.cursor["is_full"]:
             try:
                 some = list(itertools.islice(states, records.BATCH))
@@ -183,6 +188,8 @@ class KernelSearch(Search):
         if not (self.violation or self.at_depth_limit or self.cursor["is_full"]):
             self.cache.reconsider(self.count(), self.watchdog.statistics)
             self._growth.advise()
+        if not self.violation:
+            self.task.meanwhile(self)
         self._expect_within_effort()
 
     def _expect_within_effort(self) -> None:
@@ -204,7 +211,8 @@ class KernelSearch(Search):
 
     def _publish(self) -> None:
         visited, constrained, ends, stalls, counts, applied = self.totals()
-        rules = self.task.reductions.rules
+        rules, split = self.task.reductions.rules, 2 * len(self.task.steps.labels)
+        counts, by_constraint = counts[:split], counts[split:][::-1]
         rules.found.applied = {
             x.value: None for x, count in zip(Rule, applied, strict=False) if count
         }
@@ -220,6 +228,7 @@ class KernelSearch(Search):
             waiting=max(0, self.count() - visited),
             depth=self.depth,
             constrained=constrained,
+            by_constraint=tuple(by_constraint),
             ends=ends,
             stalls=stalls,
             evaluations=self.driver.cache.evaluations,

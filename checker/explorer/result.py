@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from checker.language.errors import Location
-from checker.runs.results import BaseResult, Counterexample, Model, StepCount
+from checker.runs.results import BaseResult, Counterexample, Model, Reading, StepCount
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,42 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class HuntEffort:
+    """What the partial searches of a hunt have done, beside the full one."""
+
+    seed: int
+    searches: int
+    states: int  # that they visited, in all; many are counted more than once
+    processes: int
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """The states in which one constraint was the first to be false, so that no step left them."""
+
+    name: str
+    states: int
+    example: tuple[Reading, ...]  # what the constraint read in one of them
+
+
+@dataclass(frozen=True)
+class Start:
+    """The end of a recorded run, from which a search went on."""
+
+    files: tuple[str, ...]
+    line: int | None
+    steps: int  # of that run
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    """The check of one combination of the swept settings."""
+
+    settings: Mapping[str, Any]
+    result: "Result | None"  # None if the time ran out before its turn
+
+
+@dataclass(frozen=True)
 class Result(BaseResult):
     """What `check` found."""
 
@@ -104,3 +140,8 @@ class Result(BaseResult):
     checkpoint: Checkpoint | None = None
     cluster: ClusterUse | None = None
     safety: SafetySearch | None = None  # if there is one, the other fields tell of the next search
+    counterexamples: tuple[Counterexample, ...] = ()  # with `keep_going`, one for each property
+    blocked: tuple[Blocked, ...] = ()
+    hunt: HuntEffort | None = None  # the other fields tell of the full search
+    start: Start | None = None  # the runs begin there, and the bounds count from there
+    points: tuple[SweepPoint, ...] = ()  # the other fields tell of the one that decides the verdict

@@ -67,6 +67,7 @@ class Stage:
         self.reductions.assumptions.inputs.is_wanted |= checkpoints is not None
         self._make_runner(system)
         self.search: Search | None = None
+        self.meanwhile: Callable[[Search], None] = lambda search: None
         self.may_be_small = True
         self.plan = TracingPlan()
         self._cache: TransitionCache | None = None  # that the next search can use
@@ -157,7 +158,7 @@ class Stage:
         self.search = None  # so that the last one's memory is free for this one
         task = self.steps, self.properties, self._options, self._watchdog, self.reductions
         cache, self._cache = self._cache, None
-        more = self._checkpoints, cache, effort, self.plan
+        more = self._checkpoints, cache, effort, self.plan, self.meanwhile
         search = self._backend.search(SearchTask(*task, *more))
         self.search, failure, reason = search, None, None
         try:

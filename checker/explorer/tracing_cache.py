@@ -248,6 +248,7 @@ class TracingCache(TransitionCache):
         self._runner.program.context.forget_orders()
         # The runner's own cache is passed over, since the audit must say what it has seen.
         expected = AuditedRunner.evaluate(self._runner, prop, *plain)
+        self._note_value(prop, expected, rows[0])
         trace = Trace((), self._tracer.findings)
         views = [self._view(row, trace.note, at, CONSTANT) for at, row in enumerate(rows)]
         answer = self._answer(prop, self._tracer.value(trace, prop, *views))

@@ -76,6 +76,7 @@ class TransitionCache:
         self, steps: Steps, properties: Sequence[Property], reductions: Reductions
     ) -> None:
         self.evaluations = 0
+        self.blocked: dict[str, tuple[Property, list[int]]] = {}  # a state for each constraint
         self.is_outdated = False  # the search that has used it so far must start again
         self._steps, self._system = steps, steps.system
         self.codes = self._new_codes()
@@ -258,9 +259,10 @@ class TransitionCache:
         self._lists[root := self._branch_rows.add(slot, 0, 0, ALL_BITS)] = answer
         return root
 
-    def _row(self, prop: Property) -> tuple[int, bool, int, int]:
+    def _row(self, prop: Property) -> tuple[int, int, int, int]:
         column = self.liveness.index(prop) if prop.method.kind in LIVENESS else -1
-        return self._property_root(prop), prop.method.kind is MethodKind.WITNESS, column, -1
+        sought = records.YES if prop.method.kind is MethodKind.WITNESS else -1
+        return self._property_root(prop), sought, column, -1
 
     def _roots(self, properties: Sequence[Property], kind: MethodKind) -> Array:
         roots = [self._property_root(prop) for prop in properties if prop.method.kind is kind]
@@ -272,7 +274,12 @@ class TransitionCache:
     def _evaluate(self, prop: Property, state: PackedView, before: PackedView) -> int:
         value = self._steps.runner.evaluate(prop, state, before)
         self._slots_of(prop).update(self._slots_read())
+        self._note_value(prop, value, state.row)
         return self._answer(prop, value)
+
+    def _note_value(self, prop: Property, value: PropertyValue, row: list[int]) -> None:
+        if value is False and prop.method.kind is MethodKind.CONSTRAINT:
+            self.blocked.setdefault(prop.name, (prop, row))
 
     def _slots_of(self, prop: Property) -> set[int]:
         """The set that gets the slots which a property reads."""

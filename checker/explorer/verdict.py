@@ -49,6 +49,11 @@ class Confirmed:
     safety: SafetySearch | None = None
     is_idle: bool = False  # that search took no step but faults
 
+    @property
+    def decided(self) -> set[str]:
+        """The names of the properties that some run has decided."""
+        return {*self.witnesses, *(name for each in self.violations for name in each.names)}
+
 
 def is_idle(steps: Steps, statistics: SearchStatistics) -> bool:
     """Whether the spec has steps of its own, and a search has taken none of them."""
@@ -78,8 +83,8 @@ def conclude(
     if (found.complete or found.safety) and doubts:
         found = replace(found, reason=found.reason or doubts[0])
         properties = tuple(map(_unaudited, properties))
-    counterexample = _counterexample(properties, found.violations)
-    if counterexample:
+    runs = _counterexamples(properties, found.violations)[: None if options.keep_going else 1]
+    if runs:
         verdict = Verdict.VIOLATED
     elif (
         properties
@@ -96,7 +101,8 @@ def conclude(
         bug=bug.name if bug else None,
         reason=_doubt(properties, found) if verdict is Verdict.INCONCLUSIVE else None,
         properties=properties,
-        counterexample=counterexample,
+        counterexample=runs[0] if runs else None,
+        counterexamples=runs,
         model=model_of(steps, checked),
         search=options.search,
         complete=found.complete,
@@ -161,10 +167,11 @@ def _remedy(note: str) -> str | None:
     return next((remedy for start, remedy in _REMEDIES.items() if note.startswith(start)), None)
 
 
-def _counterexample(
+def _counterexamples(
     properties: Sequence[PropertyResult], violations: Sequence[Violation]
-) -> Counterexample | None:
-    if violations:
-        return violations[0].counterexample
-    unreached = violated(properties)
-    return Counterexample((), (), (), unreached[0], None) if unreached else None
+) -> tuple[Counterexample, ...]:
+    """The runs that were found, and then an empty one for each witness that no run reaches."""
+    shown = {name for each in violations for name in each.names}
+    unreached = [name for name in violated(properties) if name not in shown]
+    empty = (Counterexample((), (), (), name, None) for name in unreached)
+    return *(each.counterexample for each in violations), *empty

@@ -126,6 +126,7 @@ class System:
         A system that another refines has all the ids of that one, so that a mapping can store them.
         """
         self.lemmas, self.refined_by = lemmas, refined_by
+        self.arguments = spec, dict(settings or {}), bug, lemmas  # which make another like it
         self.bug = find_bug(spec, bug) if bug is not None else None
         self.description = summary(spec)
         self.spec = variant_spec(spec, self.bug)

@@ -2,30 +2,33 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from checker.language.errors import SpecError, suggest_or_list
 from checker.language.settings import flag
 
 _SIZE = re.compile(r"(\d+\.?\d*)\s*(?:([kmgt])(?:i?b)?|b?)", re.IGNORECASE)
 _LARGEST = 2**62
+SearchName = Literal["bfs", "dfs", "hunt"]
 
 
 @dataclass(frozen=True)
 class Options:
     """The limits of a search, its order, and whether it may use reductions."""
 
-    search: Literal["bfs", "dfs"] = "bfs"
+    search: SearchName = "bfs"
     max_states: int | None = None
     max_depth: int | None = None
     max_memory: int | None = None
     timeout: float | None = None
     threads: int | None = None
     reduce: bool = True
+    keep_going: bool = False
+    seed: int = 0  # of a hunt
 
     def __post_init__(self) -> None:
-        if self.search not in ("bfs", "dfs"):
-            hint = suggest_or_list(str(self.search), ("bfs", "dfs"))
+        if self.search not in get_args(SearchName):
+            hint = suggest_or_list(str(self.search), get_args(SearchName))
             raise SpecError(f"--search cannot be {self.search!r}.{hint}")
         for name, least in ("max_states", 1), ("max_depth", 0), ("max_memory", 1), ("threads", 1):
             value = getattr(self, name)
@@ -35,6 +38,8 @@ class Options:
                 )
         if self.timeout is not None:
             expect_seconds("timeout", self.timeout)
+        if type(self.seed) is not int:
+            raise SpecError(f"--seed must be a whole number, not {self.seed!r}.")
 
 
 def expect_seconds(name: str, value: float) -> None:

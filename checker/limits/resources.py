@@ -15,8 +15,11 @@ _CGROUP_FILES = {  # by the controller that a line of /proc/self/cgroup names: v
 }
 
 
-def used() -> int:
-    return int(psutil.Process().memory_info().rss)
+def used(process: int | None = None) -> int:
+    """The memory of this process or of another, which is none once it has ended."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return int(psutil.Process(process).memory_info().rss)
+    return 0
 
 
 def headroom(root: Path = Path("/")) -> int:

@@ -60,6 +60,7 @@ class Watchdog:
         self._is_loading = False
         self.compiling = False  # the kernel runs as Python until another process has compiled it
         self.peak_memory = resources.used()
+        self.memory_elsewhere = 0  # of the processes that help with the work
         self.deadline = Deadline(options.timeout)
         free = resources.headroom()
         self.memory_limit = options.max_memory or self.peak_memory + int(_SHARE * free)
@@ -164,7 +165,7 @@ class Watchdog:
         self.reason = self.deadline.reason or self._memory_problem(0)
 
     def _memory_problem(self, more: int) -> str | None:
-        used = resources.used()
+        used = resources.used() + self.memory_elsewhere
         self.peak_memory = max(self.peak_memory, used)
         if used + more > self.memory_limit:
             return f"the memory limit of {show_size(self.memory_limit)} was reached"
@@ -184,6 +185,7 @@ class SearchStatistics(NamedTuple):
     waiting: int = 0
     depth: int = 0
     constrained: int = 0
+    by_constraint: tuple[int, ...] = ()  # each of those states counts for the first that is false
     ends: int = 0
     stalls: int = 0
     evaluations: int = 0

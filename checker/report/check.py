@@ -2,12 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from checker.explorer.result import Checkpoint, ClusterUse, ReductionsUsed, Result, SafetySearch
+from checker.explorer.result import (
+    Blocked,
+    Checkpoint,
+    ClusterUse,
+    HuntEffort,
+    ReductionsUsed,
+    Result,
+    SafetySearch,
+    Start,
+    SweepPoint,
+)
+from checker.explorer.sweep import describe
 from checker.language.network import NETWORKS
+from checker.language.settings import as_typed
 from checker.language.show import printable, show
 from checker.limits.options import show_size
-from checker.report.counterexample import counterexample_lines
-from checker.report.formatting import Table, paragraph, plural, table, with_bug
+from checker.report.counterexample import counterexample_lines, read_cells
+from checker.report.formatting import WIDTH, Table, clip, paragraph, plural, table, with_bug
 from checker.runs.results import Model, PropertyResult, Verdict, violated
 from checker.simulator.result import Simulation
 
@@ -17,11 +29,10 @@ _MANY = 4  # rules that one reason keeps out, from which on they are not named
 def check_text(result: Result) -> str:
     """Return all that `check` prints."""
     sections = [table(*part(result)) for part in (properties, steps, coverage)]
-    if result.counterexample:
-        sections.append("\n".join(counterexample_lines(result, result.counterexample)))
+    sections += ["\n".join(counterexample_lines(result, each)) for each in result.counterexamples]
     sections += ["\n".join(paragraph(f"Slow: {cost}")) for cost in result.costs]
     sections.append("\n".join(line for text in result.advice for line in paragraph(text)))
-    return "\n\n".join(filter(None, [*sections, conclusion(result)]))
+    return "\n\n".join(filter(None, [*sections, table(*sweep(result)), conclusion(result)]))
 
 
 def properties(result: Result | Simulation) -> Table:
@@ -47,15 +58,20 @@ def coverage(result: Result) -> Table:
     extent = "all that are reachable" if result.complete else "the search did not finish"
     if result.complete and _reductions(result.reductions):
         extent = "which stand for all that are reachable"
-    order = {"bfs": "breadth first", "dfs": "depth first"}[result.search]
+    order = "depth first" if result.search == "dfs" else "breadth first"
     never = [step.name for step in result.steps if not step.fired] if result.complete else []
     blocked = f"{plural(result.stalls, 'state')} where only a bound stops the run"
     rows: dict[str, str | Sequence[str]] = {
+        "From": ""
+        if not result.start
+        else f"{_start(result.start)}, after "
+        f"{plural(result.start.steps, 'step')}; faults and budgets count from there",
         "Nodes": ", ".join(f"{name} {size}" for name, size in model.roles.items()),
         "Parameters": ", ".join(f"{name} {show(v)}" for name, v in model.parameters.items()),
         "Network": model.network,
         "Faults": ", ".join(faults(model, result.reductions.skips_loss)) or "none",
         "Bounds": ", ".join(_bounds(result)),
+        "Constraints": list(map(_blocked, result.blocked)) if result.constrained else "",
         "Fairness": "; ".join(_fairness(result)),
         "Terminal": _terminal_states(result) if result.complete and result.ends else "",
         "Blocked": blocked if result.complete and result.stalls else "",
@@ -69,6 +85,7 @@ def coverage(result: Result) -> Table:
         "States": f"{result.states:,} ({extent})",
         "Search": f"{order}, {plural(result.transitions, 'step')}, depth {result.depth:,}, "
         f"{result.seconds:.1f} s, {show_size(result.memory)}, {plural(result.threads, 'thread')}",
+        "Hunt": _hunt(result.hunt) if result.hunt else "",
         "Cluster": _cluster(result.cluster) if result.cluster else "",
         "Checkpoint": "; ".join(_checkpoint(result.checkpoint)) if result.checkpoint else "",
     }
@@ -156,6 +173,41 @@ def _bounds(result: Result) -> Iterator[str]:
         yield f"{' and '.join(model.constraints)} ({blocked} blocked)"
 
 
+def _blocked(each: Blocked) -> str:
+    reads = (f"{owner}: {name} = {value}" for owner, name, value in map(read_cells, each.example))
+    where = clip("; ".join(reads), WIDTH)
+    return f"{each.name} blocked {plural(each.states, 'state')}" + (where and f", as where {where}")
+
+
+def _hunt(effort: HuntEffort) -> str:
+    searches = plural(effort.searches, "partial search", "es")
+    processes = plural(effort.processes, "process", "es")
+    return f"{searches} of {plural(effort.states, 'state')} in all, {processes}, seed {effort.seed}"
+
+
+def _start(start: Start) -> str:
+    files = ", ".join(start.files)
+    return f"the end of {files}" if start.line is None else f"{files}:{start.line}"
+
+
+def sweep(result: Result) -> Table:
+    """Tabulate the verdict for each combination of the swept settings."""
+    rows = []
+    for settings, each in ((x.settings, x.result) for x in result.points):
+        outcome = ["inconclusive", "not checked", "", ""]
+        if each is not None:
+            about = ", ".join(violated(each.properties)) or (each.reason or "").partition(". ")[0]
+            outcome = [each.verdict, about, f"{each.states:,}", f"{each.seconds:.1f}"]
+        rows.append([*map(as_typed, settings.values()), *outcome])
+    names = [f"{name}=" for name in result.points[0].settings] if rows else []
+    return Table(rows, (*names, "Verdict", "Why", "States", "Seconds"), numbers=2)
+
+
+def deciding(result: Result) -> SweepPoint:
+    """Return the point of a sweep that the rest of its report is about."""
+    return next(x for x in result.points if x.result is not None and x.result.model is result.model)
+
+
 def breaks(subject: str, properties: Iterable[PropertyResult]) -> str:
     """Return the last line of a report whose verdict is `violated`."""
     return f"violated: {subject} breaks {', '.join(violated(properties))}"
@@ -164,12 +216,20 @@ def breaks(subject: str, properties: Iterable[PropertyResult]) -> str:
 def conclusion(result: Result) -> str:
     """Return the last line of the report, which starts with the verdict."""
     subject = printable(with_bug(result.spec, result.bug))
+    subject += printable(f" from {_start(result.start)}") if result.start else ""
+    if result.points and not result:
+        subject += printable(f" at {describe(deciding(result).settings)}")
     if result.verdict is Verdict.HOLDS:
         count = plural(len(result.properties), "propert", "ies", "y")
         limits = "".join(dict.fromkeys(f"; {each.note}" for each in result.properties if each.note))
-        return f"holds: {subject}, {count} in {plural(result.states, 'state')}{limits}"
+        limits += "; only the runs from there are covered" if result.start else ""
+        extent = (
+            plural(len(result.points), "model") if result.points else plural(result.states, "state")
+        )
+        return f"holds: {subject}, {count} in {extent}{limits}"
     if result.verdict is Verdict.VIOLATED:
-        return breaks(subject, result.properties)
+        own = deciding(result).result if result.points else result
+        return breaks(subject, own.properties if own is not None else ())
     states = plural(result.states, "state")
     found = f"no violation in {states}"
     open_kinds = {each.kind for each in result.properties if each.verdict is not Verdict.HOLDS}

@@ -10,7 +10,7 @@ from checker.language.show import LONGEST_INT
 from checker.prover.result import Inference, Obligation, Proof
 from checker.report.steps import headline
 from checker.runs.json_values import json_value
-from checker.runs.results import PropertyResult, Verdict
+from checker.runs.results import Counterexample, PropertyResult, Verdict
 from checker.runs.run import Run, Step
 from checker.runs.snapshots import Snapshot
 from checker.simulator.result import Simulation
@@ -27,6 +27,17 @@ def of_check(result: Result) -> dict[str, Any]:
         "safety": result.safety and dataclasses.asdict(result.safety),
         "checkpoint": result.checkpoint and _fields(result.checkpoint),
         "cluster": result.cluster and _fields(result.cluster),
+        "hunt": result.hunt and _fields(result.hunt),
+        "start": result.start and _fields(result.start),
+        "blocked": [_fields(x) | {"example": _each(x.example)} for x in result.blocked],
+        "counterexamples": list(map(_counterexample, result.counterexamples)),
+        "points": [
+            {
+                "settings": plain(x.settings),
+                "result": None if x.result is None else of_check(x.result),
+            }
+            for x in result.points
+        ],
         "advice": list(result.advice),
         "costs": _each(result.costs),
         "uncalled": list(result.uncalled),
@@ -62,11 +73,13 @@ def _explored(result: Result | Simulation) -> dict[str, Any]:
         "steps": _each(result.steps),
     }
     if found:
-        lists = {"undelivered": _each(found.undelivered), "reads": _each(found.reads)}
-        data["counterexample"] = (
-            _fields(found, "steps", "states", "lifetimes") | _run(found) | lists
-        )
+        data["counterexample"] = _counterexample(found)
     return data
+
+
+def _counterexample(found: Counterexample) -> dict[str, Any]:
+    lists = {"undelivered": _each(found.undelivered), "reads": _each(found.reads)}
+    return _fields(found, "steps", "states", "lifetimes") | _run(found) | lists
 
 
 def of_proof(proof: Proof) -> dict[str, Any]:

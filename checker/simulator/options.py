@@ -14,11 +14,9 @@ MAX_RUNS, MAX_POINTS = 10_000_000, 1_000
 _RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})")
 
 
-def expect_runs(runs: int, seed: int) -> None:
+def expect_runs(runs: int) -> None:
     if not (type(runs) is int and 1 <= runs <= MAX_RUNS):
         raise SpecError(f"--runs must be from 1 to {MAX_RUNS:,}, not {runs!r}.")
-    if type(seed) is not int:
-        raise SpecError(f"--seed must be a whole number, not {seed!r}.")
 
 
 def parse_sweeps(texts: Iterable[str]) -> dict[str, Sequence[Any]]:

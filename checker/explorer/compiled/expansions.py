@@ -18,6 +18,7 @@ from checker.explorer.compiled.records import (
     IS_BLOCKED,
     IS_FORK,
     KINDS,
+    LABEL_BITS,
     LABEL_SHIFT,
     LEADING,
     LEADS_ON,
@@ -160,6 +161,11 @@ def apply_operations(tables: Tables, scratch: Scratch, first: int, words: Array,
 
 
 @inlined
+def is_switched_off(store: Store, label: int) -> bool:
+    return bool(store.cursor[0].switched_off >> i64(label) % LABEL_BITS & 1)
+
+
+@inlined
 def move_at(store: Store, at: int, number: int) -> int:
     """Where an expansion has the bits of this move. Its outcome is just before them."""
     return at + HEAD + (number + 1) * (store.width + 1)
@@ -203,7 +209,9 @@ def _expand_offer(
         copy_state(store.words, row, words, to, width)
         put_slot(slot, words, to, offer.rest)
         put_slot(tables.slots[move.slot], words, to, move.value)
-        status = apply_operations(tables, scratch, move.first, words, to)
+        status = BLOCKED
+        if not is_switched_off(store, move.label):
+            status = apply_operations(tables, scratch, move.first, words, to)
         is_known &= status != INCOMPLETE
         kind = IS_BLOCKED if status == BLOCKED else FAILS if status == FAILED else LEADS_ON
         kind &= ~LEADS_ON if same_state(store.words, row, words, to, width) else -1

@@ -107,10 +107,11 @@ def _check(tables: Tables, store: Store, scratch: Scratch, state: int) -> bool:
             is_known = False
         elif answer != BROKEN and prop.column >= 0:
             store.marks[state * store.cursor[0].columns + prop.column] = answer
-        elif answer == BROKEN or (answer == NO and not prop.is_witness):
+        elif answer == prop.sought:
+            if prop.found < 0:
+                prop.found = state
+        elif answer == BROKEN or (answer == NO and prop.sought < 0):
             first, others = index if first < 0 else first, others & ~(1 << 30 - index % 31)
-        elif prop.is_witness and answer == YES and prop.found < 0:
-            prop.found = state
     if first >= 0:
         note_violation(scratch, IN_STATE + (first << 31) + others)
     elif is_known and is_cached:
@@ -192,6 +193,7 @@ def _expand(tables: Tables, store: Store, scratch: Scratch, state: int, is_first
     counters, width, row = scratch.counters[0], store.width, state * store.width
     within = all_true(tables, store, scratch, tables.constraints, row, -1, AT_END)
     if within == NO:
+        scratch.counts[len(scratch.counts) - 1 - (counters.violation - AT_END)] += is_first
         counters.violation, counters.constrained = NO_VIOLATION, counters.constrained + is_first
         if len(store.spans):
             store.spans[state].first = store.spans[state].stop = -1

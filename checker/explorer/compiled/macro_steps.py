@@ -4,7 +4,12 @@ Each is an exit that `closure.py` has found, and then every pure send that it ma
 """
 
 from checker.explorer.compiled.closure import macro_steps_of
-from checker.explorer.compiled.expansions import apply_operation, apply_operations, move_at
+from checker.explorer.compiled.expansions import (
+    apply_operation,
+    apply_operations,
+    is_switched_off,
+    move_at,
+)
 from checker.explorer.compiled.jit import i64, inlined, outlined, u64
 from checker.explorer.compiled.records import (
     AT_ONCE,
@@ -163,13 +168,15 @@ def take_macro_steps(tables: Tables, store: Store, scratch: Scratch, last: int) 
             bits, to = move_at(store, at, number), counters.batched * width
             outcome, status = scratch.expansions[u64(bits - 1)], DONE
             counters.exit = group << 32 | number
-            if outcome & IS_EXIT:
+            label = (outcome & 0xFFFFFFFF) >> LABEL_SHIFT
+            if store.cursor[0].switched_off and is_switched_off(store, label):
+                status = BLOCKED
+            elif outcome & IS_EXIT:
                 status = _take_exit(tables, store, scratch, bits, row, to)
             if status == FAILED:
                 note_violation(scratch, IN_STEP)
                 return is_known
             is_known &= status != INCOMPLETE
-            label = (outcome & 0xFFFFFFFF) >> LABEL_SHIFT
             scratch.fired[u64(counters.fired)] = 2 * label + (status == BLOCKED)
             counters.fired += 1
             # Where a pure send adds no mail, it leads to an inner state, which need not be stored.

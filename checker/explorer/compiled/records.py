@@ -84,7 +84,8 @@ SOURCE = _fields("slot", "branch", "idle", "node", "sender", "is_local")
 OFFER = _fields("root", "rest", "traits", "dead", "message", "next")
 MOVE = _fields("label", "fair_action", "slot", "value", "first", "traits", "next")
 OPERATION = _fields("kind", "slot", "value", "dead", "arrival", "next")
-PROPERTY = _counters("root", "is_witness", "column", "found")
+# `found` is a state in which a property has its `sought` answer. If that is -1, NO is a violation.
+PROPERTY = _counters("root", "sought", "column", "found")
 MENTION = _counters("node", "partner", "weight", "next")  # of a symmetric node
 NO_PARTNER, RANK = -1, -2  # nodes are sorted by the weights of RANK first
 PIECE = _counters("slot", "value", "nodes", "first")  # a slot with mentions; a bit for each node
@@ -112,6 +113,7 @@ CURSOR = _counters(  # what Python sets, and what seldom changes
     "first_external",  # the labels from here on
     "first_budget",  # the slots from here on are 0 where they hold nothing
     "rules",  # the reductions for messages that are in use
+    "switched_off",  # a hunt blocks the steps whose labels, modulo `LABEL_BITS`, have a bit here
     "columns",  # liveness properties
     "caches_properties",
     "index_mask",  # the bits of a bucket that are not its tag
@@ -188,6 +190,7 @@ STORING, EXPANDING, CHECKING = range(3)  # modes: each does less with a state th
 IN_STATE, AT_END, IN_STEP, ON_EDGE, NO_VIOLATION = (kind << 56 for kind in range(5))
 STACKED, EXPANDED = 1, 2  # flags of a state in a depth-first search
 NO_PARENT = 0xFFFFFFFF
+LABEL_BITS = 63
 BATCH = 256  # successors whose buckets are fetched from memory together
 LANES = 8  # buckets that one instruction compares
 PORTION = 128  # states that a thread takes from the job at once
@@ -244,7 +247,9 @@ class Scratch(Arguments):
     """One thread's own buffers and counters."""
 
     counters: Array
-    counts: Array  # for each label, the moves that fired and then those that were blocked
+    # For each label, the moves that fired and then those that were blocked. From the other end,
+    # the states that each constraint blocked.
+    counts: Array
     expansions: Array
     places: Array  # in the expansions, by hash
     current: Array  # each group's expansion for the current state

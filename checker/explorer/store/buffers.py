@@ -48,7 +48,7 @@ class Totals(NamedTuple):
     constrained: int
     ends: int
     stalls: int
-    counts: list[int]  # for each label, the moves that fired and then those that were blocked
+    counts: list[int]  # as in `records.Scratch`
     applied: Sequence[int] = (0,) * records.RULES  # for each rule, the states where it applied
 
 
@@ -59,12 +59,12 @@ class ThreadBuffers:
     """A `Scratch` for each of the kernel's threads."""
 
     def __init__(
-        self, labels: int, step_groups: int, watchdog: Watchdog, shards: int, rules: int
+        self, counts: int, step_groups: int, watchdog: Watchdog, shards: int, rules: int
     ) -> None:
         self.all: list[records.Scratch] = []
         self._counters: list[Any] = []  # those of each, as records that are quick to read
         self.threads = 1  # that `fit` provides for
-        self._labels, self._step_groups, self._watchdog = labels, step_groups, watchdog
+        self._counts, self._step_groups, self._watchdog = counts, step_groups, watchdog
         self._shards, self._is_reduced = shards, rules != 0
         self._batch = 2 * records.BATCH
         self._shape = 0, 0, 0, 0
@@ -109,7 +109,9 @@ class ThreadBuffers:
         return Totals(visited, constrained, ends, stalls, counts, applied)
 
     def start_from(self, totals: Totals) -> None:
-        self.all[0].counts[:], self.all[0].applied[:] = totals.counts, totals.applied
+        # A checkpoint of format 1 has no counts for the constraints.
+        self.all[0].counts[: len(totals.counts)] = totals.counts
+        self.all[0].applied[:] = totals.applied
         for name in Totals._fields[:4]:
             self.all[0].counters[0][name] = getattr(totals, name)
 
@@ -149,7 +151,7 @@ class ThreadBuffers:
         places = min(self._shards, 1) << (_PASSED // width).bit_length() - 1
         scratch = records.Scratch(
             counters=_apart(1, records.COUNTERS),
-            counts=_apart(2 * self._labels, np.int64),
+            counts=_apart(self._counts, np.int64),
             expansions=_apart(words, np.int64),
             places=_apart(_PLACES * max(scale // 2, 1), np.uint32),
             current=_apart(groups, np.uint32),

@@ -58,11 +58,14 @@ class Layout:
         return np.array(packed, np.uint64).view(np.int64).ravel()
 
     def unpack(self, words: Array) -> list[list[int]]:
-        word, shift, mask = self._columns
-        rows: list[list[int]] = (
-            words.reshape(-1, self.width).take(word, 1) >> shift & mask
-        ).tolist()
+        rows: list[list[int]] = self.columns(words).tolist()
         return rows
+
+    def columns(self, words: Array) -> Array:
+        """Packed states as an array of [state, slot]."""
+        word, shift, mask = self._columns
+        values: Array = words.reshape(-1, self.width).take(word, 1) >> shift & mask
+        return values
 
 
 def arrange(needs: Sequence[int], can_grow: Sequence[bool], at_least: int = 1) -> Layout:
