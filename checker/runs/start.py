@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from checker.language.declare import MethodKind
 from checker.language.errors import SpecError
 from checker.language.system import Property, System
-from checker.semantics.monitor import PropertyMonitor, still_waits
+from checker.semantics.monitor import PropertyMonitor, reads_only_own_node, still_waits
 from checker.semantics.permutation import Permutation
 from checker.semantics.runner import Runner
 from checker.semantics.states import State
+
+_WAITING = MethodKind.EVENTUALLY, MethodKind.LEADS_TO  # Their past decides what they still need.
 
 
 def start_after(system: System, source: System, states: Sequence[State]) -> None:
@@ -21,12 +23,26 @@ def start_after(system: System, source: System, states: Sequence[State]) -> None
     system.start = Permutation(source, ids).state(states[-1])
     runner = Runner(source)
     for own, prop in zip(system.properties, source.properties, strict=True):
-        if prop.method.kind in (MethodKind.EVENTUALLY, MethodKind.LEADS_TO):
-            system.waiting[own] = _waits_after(runner, prop, states)
+        if prop.method.kind in _WAITING:
+            system.waiting[own] = _waits_after(PropertyMonitor(runner, prop), states)
 
 
-def _waits_after(runner: Runner, prop: Property, states: Sequence[State]) -> bool:
-    monitor, waits = PropertyMonitor(runner, prop), False
+def may_wait_after_other_run(
+    system: System, prop: Property, states: Sequence[State], is_reordered: bool
+) -> bool:
+    """Whether a property that does not wait after a run may do so after another with the same end.
+
+    With `is_reordered`, each node goes through the same local states in both runs.
+    """
+    monitor = PropertyMonitor(Runner(system), prop)
+    if prop.method.kind not in _WAITING or _waits_after(monitor, states):
+        return False
+    if is_reordered and reads_only_own_node(prop, monitor.reads):
+        return False
+    return _waits_after(monitor, states[-1:], waits=True)
+
+
+def _waits_after(monitor: PropertyMonitor, states: Sequence[State], waits: bool = False) -> bool:
     for index, state in enumerate(states):
         if isinstance(value := monitor.value(state, state), SpecError):
             raise value

@@ -12,7 +12,7 @@ from checker.limits.interrupts import Stopped
 from checker.process import rare_collections
 from checker.verifier.conform.binding import BoundSpec
 from checker.verifier.conform.fit import Fit
-from checker.verifier.conform.last_state import doubts
+from checker.verifier.conform.last_state import doubts, known_past
 from checker.verifier.conform.ordered_run import OrderedRun
 from checker.verifier.conform.prefix import Prefix
 from checker.verifier.conform.real_run import RecordedRun, RunPlan, allow_logged_faults
@@ -143,7 +143,7 @@ class _Reconstruction:
         run = OrderedRun(fit.log, *replay(fit, prepared.ordered.merged), prepared.ordered)
         plan = RunPlan(run, fit)
         doubt = next(chain(self._doubts, doubts(self._spec, fit, run, plan)), None)
-        return plan.recorded(self._spec, doubt)
+        return plan.recorded(self._spec, doubt, known_past(fit, run))
 
     @staticmethod
     def _expect_started(log: TypedLog, line: int) -> None:
@@ -157,8 +157,7 @@ class _Reconstruction:
         fit = self._fit(log, is_brief=False)
         has_zero = any(id and not id._index for id in log.names.own_names)
         is_settled = fit.is_whole and has_zero and not log.names.from_one
-        if not is_settled and (second := next(self._prepared.other_logs, None)) is not None:
-            other = self._fit(second, is_brief=fit.is_whole)
+        if not is_settled and (other := self._other_fit(fit)):
             is_ruled_out = any(x.status is SearchStatus.REJECTED for x in other.searches)
             if fit.is_whole and not is_ruled_out:
                 self._doubts.append(
@@ -170,6 +169,14 @@ class _Reconstruction:
             self._watchdog.poll()
             raise _misfit(min(found, key=lambda each: (each.file, each.line)))
         return fit
+
+    def _other_fit(self, first: Fit) -> Fit | None:
+        """Return the fit for the other numbering of nodes, if the log can be read in that way."""
+        try:
+            log = next(self._prepared.other_logs, None)
+            return None if log is None else self._fit(log, is_brief=first.is_whole)
+        except SpecError:  # such as a partition that names a node 0
+            return None
 
     def _fit(self, log: TypedLog, is_brief: bool) -> Fit:
         allow_logged_faults(log, self._spec)

@@ -17,7 +17,7 @@ from checker.verifier.conform import rivals
 from checker.verifier.conform.binding import BoundSpec
 from checker.verifier.conform.fit import Fit
 from checker.verifier.conform.ordered_run import OrderedRun
-from checker.verifier.conform.real_run import RunPlan
+from checker.verifier.conform.real_run import Past, RunPlan
 from checker.verifier.conform.replay import RunStep
 from checker.verifier.conform.typed_log import RECEIVE
 from checker.verifier.conform.values import Matcher
@@ -41,6 +41,16 @@ def doubts(spec: BoundSpec, fit: Fit, run: OrderedRun, plan: RunPlan) -> Iterato
     if "events" not in fit.ordered.trace.header:  # A saved run has a line for each drop.
         yield from _unlogged_drops(spec, run, plan)
     yield from _other_runs(spec, fit, run, plan)
+
+
+def known_past(fit: Fit, run: OrderedRun) -> Past:
+    """Return what the log leaves open of the states before its last."""
+    log = fit.log
+    if log.has_unlogged_steps or (log.start and log.start.is_mid_run) or fit.has_guess:
+        return Past.OPEN
+    if run.has_one_order:
+        return Past.KNOWN
+    return Past.OPEN if _is_racy(run) else Past.UNORDERED
 
 
 def _unclear_message(fit: Fit, run: OrderedRun) -> RunStep | None:
@@ -112,7 +122,7 @@ def _unlogged_drops(spec: BoundSpec, run: OrderedRun, plan: RunPlan) -> Iterator
 def _other_runs(spec: BoundSpec, fit: Fit, run: OrderedRun, plan: RunPlan) -> Iterator[str]:
     """Yield a reason if the lines may fit another run, which ends in another state."""
     system = run.system
-    is_racy = not run.has_one_order and (run.has_race_of_effects or _takes_unlogged_message(run))
+    is_racy = _is_racy(run)
     causes = list(_open_points(fit, run))
     if not (causes or is_racy):
         return
@@ -149,7 +159,9 @@ def _open_points(fit: Fit, run: OrderedRun) -> Iterator[str]:
         yield f"where its unlogged steps happen{f' ({names})' if names else ''}"
 
 
-def _takes_unlogged_message(run: OrderedRun) -> bool:
-    """Return whether a step takes a message with no send line, so that order may decide which."""
+def _is_racy(run: OrderedRun) -> bool:
+    """Return whether a step may do something else in another order that the log allows."""
+    # If a message has no send line, the order may decide which one a step takes.
     moves = (step.advance.move for step in run.steps)
-    return any(move.taken and not (move.entry and move.entry.cause) for move in moves)
+    is_unmatched = any(move.taken and not (move.entry and move.entry.cause) for move in moves)
+    return not run.has_one_order and (is_unmatched or run.has_race_of_effects)

@@ -6,8 +6,9 @@ needs. The second is in a system that has room for just that, and for what a sea
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from checker.language.network import Channel, FrozenEnvelope
 from checker.language.settings import MAX_BUDGET
 from checker.language.system import FAULT_BUDGETS, System
 from checker.language.values import Frozen
+from checker.runs.run import states_along
+from checker.runs.start import may_wait_after_other_run
 from checker.semantics import faults
 from checker.semantics.ghosts import erase_envelope
 from checker.semantics.permutation import Permutation
@@ -30,7 +33,16 @@ from checker.verifier.conform.ordered_run import OrderedRun
 from checker.verifier.conform.replay import RunStep
 from checker.verifier.conform.typed_log import RECEIVE, LogEntry, TypedLog
 
+_MOST_NAMES = 10
 _FAULT_LABELS = {name: Label(name, name) for name in FAULTS}
+
+
+class Past(Enum):
+    """What the files leave open of the states before the last."""
+
+    KNOWN = "nothing"
+    UNORDERED = "the order of steps"  # Each node goes through the same states in every order.
+    OPEN = "the earlier states"
 
 
 @dataclass(frozen=True)
@@ -42,11 +54,29 @@ class RecordedRun:
     path: list[Transition] = field(repr=False)
     doubt: str | None  # why the files do not determine the last state, as a clause
     fresh: dict[str, int]  # how much of each budget a search may spend after the run
+    notes: tuple[str, ...]  # sentences on how the files were read
+    _past: Past
     _build: Callable[[Lemmas | None], System] = field(repr=False)
 
     def new_system(self, lemmas: Lemmas | None = None) -> System:
         """Return another system with the same spec, bug and settings, for a search to change."""
         return self._build(lemmas)
+
+    def liveness_doubt(self, names: Collection[str] = ()) -> str | None:
+        """Return why one of these properties may still wait for its goal, though not on `path`.
+
+        A search does not look for the goal of such a property. `names` are as for `System.select`.
+        """
+        if self._past is Past.KNOWN:
+            return None
+        states = states_along(self.first, self.path)
+        for prop in self.system.select(names):
+            if may_wait_after_other_run(self.system, prop, states, self._past is Past.UNORDERED):
+                return (
+                    f"the log leaves open {self._past.value}, and so whether {prop.name} still "
+                    "waits for its goal"
+                )
+        return None
 
 
 class _PlannedStep(NamedTuple):
@@ -170,7 +200,7 @@ class RunPlan:
             )
             self._lines[planned.channel] = leave(self._lines[planned.channel], planned.position)
 
-    def recorded(self, spec: BoundSpec, doubt: str | None) -> RecordedRun:
+    def recorded(self, spec: BoundSpec, doubt: str | None, past: Past) -> RecordedRun:
         """Make the second pass."""
         old, fresh = self._system, {}
         settings = {**old.values, "capacity": self._capacity(spec)}
@@ -188,7 +218,8 @@ class RunPlan:
         path = list(self._again(system, renaming, first))
         if (path[-1].target if path else first) != renaming.state(self.last):
             raise _depends_on_bounds(self.steps[-1].step)
-        return RecordedRun(system, first, path, doubt, fresh, partial(spec.system, settings))
+        notes, build = tuple(_renamings(old, system)), partial(spec.system, settings)
+        return RecordedRun(system, first, path, doubt, fresh, notes, past, build)
 
     def _capacity(self, spec: BoundSpec) -> int | None:
         """Return the capacity of a channel, raised to what the run needs unless a flag gives it."""
@@ -216,6 +247,14 @@ class RunPlan:
                 raise _depends_on_bounds(planned.step)
             state = transition.target
             yield transition
+
+
+def _renamings(of_log: System, system: System) -> Iterator[str]:
+    """Yield a sentence if the log numbers or names nodes otherwise than a search does."""
+    pairs = zip(of_log.ids, system.ids, strict=True)
+    if names := [f"{old._name} is {new._name}" for old, new in pairs if old._name != new._name]:
+        more = ", and so on" * (len(names) > _MOST_NAMES)
+        yield f"Nodes have other names than in the log: {', '.join(names[:_MOST_NAMES])}{more}."
 
 
 def _effects(runner: Runner, state: State, planned: _PlannedStep) -> list[Effect]:
@@ -256,13 +295,14 @@ def _late_crashes(run: OrderedRun) -> Iterator[RunStep]:
 
     What is sent before it stays in flight. A search can drop that, but cannot bring it back.
     """
-    if not run.system.drops_on_send or run.has_one_order:
+    reads_network = any(not isinstance(x, FieldRead) for step in run.steps for x in step.foreign)
+    if not run.system.drops_on_send or run.has_one_order or reads_network:
         yield from run.steps
         return
     held: dict[int, list[RunStep]] = {}  # the crash of a node, and the lines that it has later
     for step in run.steps:
         for process, (crash, *_) in list(held.items()):
-            reads = (not isinstance(x, FieldRead) or x.component == process for x in step.foreign)
+            reads = (isinstance(x, FieldRead) and x.component == process for x in step.foreign)
             if process != step.process and (any(reads) or run.precedes(crash, step)):
                 yield from held.pop(process)
         if step.process in held or step.advance.move.kind == "crash":

@@ -19,7 +19,7 @@ from checker.verifier.conform.moves import Advance, Moves, NotDecomposable, Sear
 from checker.verifier.conform.search import RunSearch
 from checker.verifier.conform.typed_log import RECEIVE, LogEntry
 
-_POINTS, _POINTS_PER_LINE = 20_000, 20
+_WORK, _WORK_PER_LINE = 50_000, 50  # points to visit and steps to try
 
 
 class TooManyRuns(Exception):
@@ -40,7 +40,7 @@ class _AllRuns:
     """
 
     def __init__(self, moves: Moves, limits: Mapping[int, int]) -> None:
-        self._moves, self._limits, self._left = moves, limits, _POINTS
+        self._moves, self._limits, self._left = moves, limits, _WORK
         moves.most_branches = MANY_BRANCHES
 
     def differs(self, advance: Advance) -> bool:
@@ -52,7 +52,7 @@ class _AllRuns:
         none = (0,) * len(moves.processes)
         levels = {0: dict.fromkeys(_Visit(SearchPoint(none, start)) for start in starts)}
         for lines in range(goal):
-            self._left += _POINTS_PER_LINE
+            self._left += _WORK_PER_LINE
             for visit in self.closure(levels.pop(lines, ()), levels):
                 for entry in moves.next_entries(visit.point):
                     for advance in moves.logged(visit.point, entry):
@@ -73,7 +73,7 @@ class _AllRuns:
         for visit in queue:
             moves.watchdog.poll()
             self._left -= 1
-            if self._left < 0:
+            if self._left < moves.work:
                 raise TooManyRuns
             yield visit
             for advance in moves.unlogged(visit.point) if moves.log.has_unlogged_steps else ():
