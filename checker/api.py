@@ -27,7 +27,7 @@ from checker.loader import load_lemmas, load_only, spec_class, spec_name
 from checker.prover.options import ProofOptions
 from checker.prover.result import NO_EXCEPTION, Proof
 from checker.prover.subject import Subject
-from checker.simulator.options import RUNS, expect_runs, points
+from checker.simulator.options import RUNS, Weights, expect_runs, points
 from checker.simulator.result import Simulation
 from checker.specs import LIBRARY
 from checker.verifier.log.log_map import LogMap
@@ -120,6 +120,7 @@ def simulate(
     *,
     runs: int = RUNS,
     seed: int = 0,
+    weights: Weights | None = None,
     sweep: Mapping[str, Sequence[Any]] | None = None,
     bug: str | None = None,
     properties: Collection[str] | str = (),
@@ -136,6 +137,7 @@ def simulate(
     """Make seeded random runs of a spec, check its properties on them, and take its measures.
 
     `sweep` gives several values for some settings, and each combination gets `runs` runs.
+    The `weights` of steps are `varied` from run to run, but `equal` if the spec has a measure.
     Raises SpecError for a bad spec or setting, and Interrupted on Ctrl-C.
     """
     # Late, as in verify.
@@ -144,13 +146,13 @@ def simulate(
     from checker.simulator.plan import SimulationPlan
     from checker.simulator.pool import WorkerSampler, forked
 
-    expect_runs(runs)
+    expect_runs(runs, weights)
     limits = Options("bfs", None, max_depth, parse_size(max_memory), timeout, threads, seed=seed)
     cls = spec_class(spec, "simulate")
     given, swept = _settings_and_points(cls, bug, sweep, settings, short)
     if trace is not None:
         expect_writable(trace)
-    plan = SimulationPlan(cls, given, bug, _names(properties), runs, seed, max_depth)
+    plan = SimulationPlan(cls, given, bug, _names(properties), runs, seed, max_depth, weights)
     if cluster is None:
         helpers = forked(WorkerSampler(plan.sampler), min(threads or runs, cores(), runs - 1))
     else:

@@ -19,6 +19,10 @@ SIMULATE_OPTIONS = [
         ["--sweep"], metavar="NAME=A,B,C", multiple=True,
         help="Make the runs for each value of a setting; A..B is a range. May be repeated.",
     ),
+    click.Option(
+        ["--weights"], metavar="varied|equal",
+        help="Of the steps, from run to run. Default: varied, or equal if the spec has a measure.",
+    ),
     BUG,
     PROPERTY,
     click.Option(

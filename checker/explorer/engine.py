@@ -187,12 +187,12 @@ class _Check:
         pairs = zip(self.system.constraints, self.watchdog.statistics.by_constraint, strict=False)
         for prop, count in pairs:
             counts[prop.name] += count
-        examples = {}
+        found = {name: Blocked(name, count) for name, count in counts.items()}
         for name, (prop, row) in list(search.cache.blocked.items()) if search else ():
-            assert search
-            state = search.cache.codes.decode(row)
-            examples[name] = values_read(Runner(self.system), [prop], state, None).values
-        return tuple(Blocked(x, n, examples.get(x, ()) if n else ()) for x, n in counts.items())
+            if search and counts[name]:
+                why = values_read(Runner(self.system), [prop], search.cache.codes.decode(row), None)
+                found[name] = Blocked(name, counts[name], why.values, why.conjuncts)
+        return tuple(found.values())
 
     def _begin(self, properties: list[Property]) -> None:
         """Plans the searches for some properties."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from checker.language.errors import Location
 from checker.runs.results import BaseResult, Counterexample, Model, Reading, StepCount
+from checker.semantics.conjuncts import Conjunct
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,9 @@ class Blocked:
 
     name: str
     states: int
-    example: tuple[Reading, ...]  # what the constraint read in one of them
+    # For one of them, what the constraint read and which part of it was false.
+    reads: tuple[Reading, ...] = ()
+    conjuncts: tuple[Conjunct, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from checker.language.system import System
 from checker.limits.options import Options
 from checker.limits.watchdog import Watchdog
 from checker.loader import spec_name
-from checker.report.sections import _cells as state_cells
+from checker.report.sections import state_cells
 from checker.report.steps import details, headline
 from checker.runs.run import Step, states_along, step_of
 from checker.runs.snapshots import Snapshotter

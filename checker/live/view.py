@@ -13,8 +13,7 @@ from checker.live.values import Value, Values
 from checker.report.check import bounds, faults
 from checker.report.formatting import natural_order, plural, with_bug
 from checker.report.page import render, with_script
-from checker.report.sections import PageSection
-from checker.report.sections import _values as values_read
+from checker.report.sections import PageSection, failure_tables
 from checker.report.timeline import Timeline, of_run
 from checker.runs.results import model_of
 from checker.runs.run import describe_run_in_full
@@ -167,5 +166,5 @@ def _explanation(values: Values, value: Value, at: int) -> PageSection | None:
         found = values.counterexample(value, at)
     except SpecError as error:
         return PageSection("", reasons=[str(error)])
-    tables = values_read(found.property, found)
+    tables = failure_tables(found.property, found)
     return PageSection("", "violated", value.prop.description, found.notes, tables=tables)

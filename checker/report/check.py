@@ -18,9 +18,10 @@ from checker.language.network import NETWORKS
 from checker.language.settings import as_typed
 from checker.language.show import printable, show
 from checker.limits.options import show_size
-from checker.report.counterexample import counterexample_lines, read_cells
-from checker.report.formatting import WIDTH, Table, clip, paragraph, plural, table, with_bug
+from checker.report.counterexample import counterexample_lines, read_rows
+from checker.report.formatting import Table, paragraph, plural, table, with_bug
 from checker.runs.results import Model, PropertyResult, Verdict, violated
+from checker.semantics.conjuncts import statements
 from checker.simulator.result import Simulation
 
 _MANY = 4  # rules that one reason keeps out, from which on they are not named
@@ -70,8 +71,8 @@ def coverage(result: Result) -> Table:
         "Parameters": ", ".join(f"{name} {show(v)}" for name, v in model.parameters.items()),
         "Network": model.network,
         "Faults": ", ".join(faults(model, result.reductions.skips_loss)) or "none",
-        "Bounds": ", ".join(_bounds(result)),
-        "Constraints": list(map(_blocked, result.blocked)) if result.constrained else "",
+        "Bounds": ", ".join(bounds(model)),
+        "Constraints": [line for each in result.blocked for line in _blocked(each)],
         "Fairness": "; ".join(_fairness(result)),
         "Terminal": _terminal_states(result) if result.complete and result.ends else "",
         "Blocked": blocked if result.complete and result.stalls else "",
@@ -166,17 +167,16 @@ def bounds(model: Model) -> Iterator[str]:
         yield f"{plural(model.capacity, 'message')} in a channel{effect}"
 
 
-def _bounds(result: Result) -> Iterator[str]:
-    yield from bounds(model := result.model)
-    if model.constraints:
-        blocked = plural(result.constrained, "state")
-        yield f"{' and '.join(model.constraints)} ({blocked} blocked)"
-
-
-def _blocked(each: Blocked) -> str:
-    reads = (f"{owner}: {name} = {value}" for owner, name, value in map(read_cells, each.example))
-    where = clip("; ".join(reads), WIDTH)
-    return f"{each.name} blocked {plural(each.states, 'state')}" + (where and f", as where {where}")
+def _blocked(each: Blocked) -> Iterator[str]:
+    """Yield how many states a constraint blocked, and what is so in one of them."""
+    lead = ", such as where" if each.reads else ""
+    yield f"{each.name} blocked {plural(each.states, 'state')}{lead}"
+    if parts := list(statements(each.conjuncts)):
+        values = (f"{name} = {value}" for name, value in parts[-1].values.items())
+        example = [parts[-1].headline, *values]
+    else:
+        example = [f"{owner}: {name} = {value}" for owner, name, value in read_rows(each, _MANY)]
+    yield from example if each.reads else ()
 
 
 def _hunt(effort: HuntEffort) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from checker.explorer.result import Result
+from checker.explorer.result import Blocked, Result
 from checker.language.show import LONGEST_VALUE, abridged, show
 from checker.prover.result import CounterexampleToInduction
 from checker.report.formatting import hanging, paragraph, plural
@@ -82,7 +82,7 @@ def read_lines(name: str, found: Counterexample | CounterexampleToInduction) -> 
 
 
 def read_rows(
-    found: Counterexample | CounterexampleToInduction, most: int
+    found: Counterexample | CounterexampleToInduction | Blocked, most: int
 ) -> list[tuple[str, str, str]]:
     """Return the owner, the field and the value of the first reads, as text."""
     rows, reads, used = [], found.reads[:most], values_in(found.conjuncts)

@@ -29,7 +29,7 @@ def of_check(result: Result) -> dict[str, Any]:
         "cluster": result.cluster and _fields(result.cluster),
         "hunt": result.hunt and _fields(result.hunt),
         "start": result.start and _fields(result.start),
-        "blocked": [_fields(x) | {"example": _each(x.example)} for x in result.blocked],
+        "blocked": [_fields(x) | {"reads": _each(x.reads)} for x in result.blocked],
         "counterexamples": list(map(_counterexample, result.counterexamples)),
         "points": [
             {

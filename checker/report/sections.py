@@ -1,7 +1,7 @@
 """The sections of the HTML report for each kind of result, in the order of the page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from checker.explorer.result import Result
 from checker.language.errors import Location
@@ -39,8 +39,10 @@ class PageSection:
 
 def of_check(result: Result) -> Iterator[PageSection]:
     """Yield the counterexample, what was checked, and the runs that reach witnesses."""
-    if result.counterexample:
-        yield _counterexample(result)
+    if result.points:
+        yield PageSection("The sweep", tables={"": check.sweep(result)})
+    for at, each in enumerate(result.counterexamples):
+        yield replace(_counterexample(replace(result, counterexample=each)), is_folded=at > 0)
     steps = check.steps(result)
     so_far = [header.replace("Fired", "Fired so far") for header in steps.headers]
     tables = {
@@ -81,7 +83,7 @@ def _counterexample(result: Result | Simulation, *remarks: str) -> PageSection:
         _meaning(found.property, broken_property(result, found).description),
         found.notes,
         [bug, *remarks],
-        _values(found.property, found),
+        failure_tables(found.property, found),
         of_run(found, found.reads) if found.states else None,
     )
 
@@ -90,7 +92,9 @@ def _meaning(name: str, description: str) -> str:
     return description and f"{name}: {description}"
 
 
-def _values(name: str, found: Counterexample | CounterexampleToInduction) -> dict[str, Table]:
+def failure_tables(
+    name: str, found: Counterexample | CounterexampleToInduction
+) -> dict[str, Table]:
     """Return the tables of the part that failed, and of the values that the property read."""
     parts, reads = [], found.reads
     for each in statements(found.conjuncts):
@@ -149,20 +153,20 @@ def _induction(
         failure.notes,
         [proof.advice(result, obligation)],
         {caption: _side_by_side({name: x for name, x in states.items() if x})}
-        | _values(failure.claim, failure),
+        | failure_tables(failure.claim, failure),
         of_run(failure.run, failure.reads, start) if failure.run else None,
         is_folded,
     )
 
 
 def _side_by_side(states: dict[str, Snapshot]) -> Table:
-    columns = [dict(_cells(state)) for state in states.values()]
+    columns = [dict(state_cells(state)) for state in states.values()]
     keys = dict.fromkeys(key for column in columns for key in column)
     rows = [(*key, *(column.get(key, "") for column in columns)) for key in keys]
     return Table(rows, ("Node", "Field", *states))
 
 
-def _cells(state: Snapshot) -> Iterator[tuple[tuple[str, str], str]]:
+def state_cells(state: Snapshot) -> Iterator[tuple[tuple[str, str], str]]:
     owners = {owner_of(id): fields for id, fields in state.nodes.items()} | {SHARED: state.shared}
     for owner, fields in owners.items():
         yield from (((owner, name), value) for name, value in shown_fields(fields).items())

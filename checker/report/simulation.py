@@ -48,7 +48,8 @@ def coverage(result: Simulation) -> Table:
         "Faults": _either(", ".join(check.faults(model)) or "none" for model in models),
         "Bounds": _either(", ".join((*check.bounds(x), *x.constraints)) for x in models),
         "Runs": f"{result.runs:,} from seed {result.seed}, "
-        f"of up to {_either(f'{point.max_depth:,}' for point in points)} steps",
+        f"of up to {_either(f'{point.max_depth:,}' for point in points)} steps, "
+        f"with {result.weights} weights",
         "Runs ended": ", ".join(f"{count:,} {_ENDINGS[how]}" for how, count in endings.items()),
     }
     return Table([row for row in rows.items() if row[1]])

@@ -48,9 +48,9 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(runner: Runner, prop: Property, after: View, before: View | None) -> Diagnosis:
-    """Says why a safety property or a `proper_end` is false, or nothing if that is not known."""
+    """Says why a safety property, a `proper_end` or a constraint is false, if that is known."""
     method = prop.method
-    if method.origin or method.kind not in (*SAFETY, MethodKind.PROPER_END):
+    if method.origin or method.kind not in (*SAFETY, MethodKind.PROPER_END, MethodKind.CONSTRAINT):
         return Diagnosis()
     wanted: set[int] = set()
     try:

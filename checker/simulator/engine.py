@@ -113,6 +113,7 @@ class Simulator:
             complete=not (stopped or violation),
             steps=tuple(step_count(label, *x) for label, x in _counts(batches, points).items()),
             points=points,
+            weights=self._sampler.weights,
             description=context.system.description,
             bug_description=bug.description if bug else "",
         )

@@ -4,17 +4,21 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 from checker.language.errors import SpecError, suggest_or_list
 from checker.language.settings import Setting
 
 RUNS = 200
+Weights = Literal["varied", "equal"]
 MAX_RUNS, MAX_POINTS = 10_000_000, 1_000
 _RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})")
 
 
-def expect_runs(runs: int) -> None:
+def expect_runs(runs: int, weights: Weights | None) -> None:
+    if weights not in (None, *get_args(Weights)):
+        hint = suggest_or_list(str(weights), get_args(Weights))
+        raise SpecError(f"--weights cannot be {weights!r}.{hint}")
     if not (type(runs) is int and 1 <= runs <= MAX_RUNS):
         raise SpecError(f"--runs must be from 1 to {MAX_RUNS:,}, not {runs!r}.")
 

@@ -7,6 +7,7 @@ from typing import Any
 from checker.language.spec import Spec
 from checker.language.system import System
 from checker.simulator.context import SharedContext
+from checker.simulator.options import Weights
 from checker.simulator.sampler import Sampler
 
 
@@ -21,11 +22,11 @@ class SimulationPlan:
     runs: int
     seed: int
     max_depth: int | None
+    weights: Weights | None = None
 
     def system(self, swept: Mapping[str, Any]) -> System:
         return System(self.spec, {**self.settings, **swept}, self.bug)
 
     def sampler(self, swept: Mapping[str, Any], poll: Callable[[], None] = lambda: None) -> Sampler:
-        return Sampler(
-            SharedContext(self.system(swept), self.properties, poll), self.seed, self.max_depth
-        )
+        context = SharedContext(self.system(swept), self.properties, poll)
+        return Sampler(context, self.seed, self.max_depth, self.weights)

@@ -65,6 +65,7 @@ class Simulation(BaseResult):
     points: tuple[Point, ...]  # a counterexample belongs to the last
     description: str = ""
     bug_description: str = ""
+    weights: str = "equal"  # or varied, from run to run
 
     @property
     def measures(self) -> Mapping[str, Summary]:

@@ -56,21 +56,22 @@ class RandomRun:
         """Another run from this one's first state, which this one must still be in."""
         return RandomRun(self.context, self.state.fork(), self)
 
-    def try_one(self, at: int, rng: Rng) -> None:
+    def try_one(self, at: int, rng: Rng) -> RandomStep | None:
         """Takes the awake candidate at this position, or puts it to sleep if it is not enabled."""
         candidate, state = self.enabled.awake[at], self.state
         if candidate.envelope and not state.is_in_flight(candidate):
             self.enabled.remove(at)
-            return
+            return None
         reads, is_blocked = state.record_reads(), False
         for step in self.branches(candidate, rng):
             if state.allows(step.effect, candidate.envelope, step.rest):
                 self._take_drawn(at, step)
-                return
+                return step
             is_blocked = True
         if is_blocked:
             self.counters.blocked[candidate.label] += 1
         self.enabled.sleep(at, reads, is_blocked)
+        return None
 
     def _take_drawn(self, at: int, step: RandomStep) -> None:
         candidate, label, effect, reads, rest = step

@@ -12,10 +12,13 @@ from checker.simulator.context import SharedContext
 from checker.simulator.faults import has_faults, inject_fault
 from checker.simulator.loops import fair_loop, long_wait
 from checker.simulator.monitor import Failed
+from checker.simulator.options import Weights
 from checker.simulator.result import Ending, Sample
 from checker.simulator.run import RandomRun, first_state
+from checker.simulator.weights import VariedWeights
 
 _PILOTS = 3
+_EQUAL_EVERY = 4  # runs, of which one has equal weights, under which a loop is likeliest to be fair
 _TYPICAL = 1_000  # steps, from which one pilot is enough
 _LEAST_DEPTH, _DEPTH_FOR_A_NODE = 1_000, 100
 
@@ -31,10 +34,18 @@ class Failure(NamedTuple):
 class Sampler:
     """Makes runs. Each depends only on the seed and its number, so the order does not matter."""
 
-    def __init__(self, context: SharedContext, seed: int, max_depth: int | None) -> None:
+    def __init__(
+        self,
+        context: SharedContext,
+        seed: int,
+        max_depth: int | None,
+        weights: Weights | None = None,
+    ) -> None:
         self.context, self._seed = context, seed
         usual = _LEAST_DEPTH + _DEPTH_FOR_A_NODE * len(context.system.ids)
         self.max_depth = usual if max_depth is None else max_depth
+        # A measure is an average over the runs, which weights that vary would distort.
+        self.weights: Weights = weights or ("equal" if context.measures else "varied")
         self._only_start: RandomRun | None = None
 
     def sample(self, number: int, keeps_steps: bool = False) -> Sample | Failure:
@@ -42,8 +53,10 @@ class Sampler:
         start, rng = self._start(number), self._rng("run", number)
         run = start.fork()
         run.keeps_steps = keeps_steps
+        is_varied = self.weights == "varied" and number % _EQUAL_EVERY
+        weights = VariedWeights(self.context.steps.labels, rng) if is_varied else None
         try:
-            ending = self._go(run, rng, self._usual_length if has_faults(run) else None)
+            ending = self._go(run, rng, self._usual_length if has_faults(run) else None, weights)
             for prop in self.context.measures:
                 if prop.method.kind is MethodKind.MEASURE:
                     run.monitor.measure(prop)
@@ -83,7 +96,13 @@ class Sampler:
                 break
         return max(run.counters.steps for run in runs)
 
-    def _go(self, run: RandomRun, rng: Rng, usual_length: int | None) -> Ending:
+    def _go(
+        self,
+        run: RandomRun,
+        rng: Rng,
+        usual_length: int | None,
+        weights: VariedWeights | None = None,
+    ) -> Ending:
         awake, counters, monitor = run.enabled.awake, run.counters, run.monitor
         if run.failure:
             raise run.failure
@@ -105,7 +124,9 @@ class Sampler:
                 return Ending.BOUND if run.enabled.blocked else Ending.QUIET
             # A draw that finds its step disabled takes time too, so sleepers need no share.
             counters.clock -= math.log(1 - rng()) / len(awake)
-            run.try_one(int(rng() * len(awake)), rng)
+            step = run.try_one(weights.draw(awake) if weights else int(rng() * len(awake)), rng)
+            if weights and step:
+                weights.note(step)
         if monitor.stop is MethodKind.CONSTRAINT:
             return Ending.BOUND
         run.check_last_state()

@@ -7,6 +7,7 @@ from tests.benchmarks import (
     beside_itself,
     beside_peers,
     formats,
+    hunts,
     large,
     mappings,
     probes,
@@ -22,6 +23,7 @@ SELECTIVE = {  # the parts that heed --only and --skip
     "untuned": styles.untuned_table,
     "first-run": start_up.first_run_table,
     "sizes": start_up.sizes_table,
+    "hunts": hunts.table,
 }
 PARTS = {
     "peers": beside_peers.table,
@@ -37,6 +39,7 @@ PARTS = {
     "traces": traces.table,
     "formats": formats.table,
     "mappings": mappings.table,
+    "figure8": hunts.figure8_table,
     "simulation": simulation.table,
     "steps": simulation.steps_table,
     "cluster": cluster.table,
@@ -59,8 +62,8 @@ ON_REQUEST = {"soundness": soundness.table}
 def main(parts, repeat, only, skip):
     """Time whole processes. Runs every part but `soundness`, unless some are named.
 
-    Only `styles`, `untuned`, `first-run` and `sizes` take --only and --skip. The first two have a
-    column for TLC if the environment variable TLA2TOOLS names its jar.
+    Only `styles`, `untuned`, `first-run`, `sizes` and `hunts` take --only and --skip. The first
+    two have a column for TLC if the environment variable TLA2TOOLS names its jar.
     """
     parts = parts or PARTS
     if (only or skip) and (others := [part for part in parts if part not in SELECTIVE]):

@@ -61,7 +61,7 @@ class Workshop:
             text = output.read()
         if self.limit and self.seconds >= self.limit:
             raise OverLimit(f"{self.limit:.0f} s")
-        if child.returncode not in (status, or_status):
+        if status is not None and child.returncode not in (status, or_status):
             sys.exit(f"{text[-2000:]}\n{command[0]} ended with status {child.returncode}")
         self.cpu_seconds += usage.ru_utime + usage.ru_stime
         self.peak_mb = max(
