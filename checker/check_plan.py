@@ -9,8 +9,9 @@ from checker.explorer.backend import Backend
 from checker.explorer.checkpoint.manager import CheckpointManager
 from checker.explorer.engine import explore, not_begun
 from checker.explorer.result import Result, Start
+from checker.explorer.verdict import NO_STEP
 from checker.files import AnyPath
-from checker.language.declare import MethodKind
+from checker.language.declare import LIVENESS, MethodKind
 from checker.language.errors import SpecError
 from checker.language.lemmas import Lemmas
 from checker.language.spec import Spec
@@ -117,7 +118,7 @@ class CheckPlan:
             progress=self.progress,
         )
         run = recorded_run(files, line, options)
-        return Start(files, line, len(run.path)), run
+        return Start(files, line, len(run.path), run.notes), run
 
 
 def _from_there(result: Result, start: Start, run: "RecordedRun") -> Result:
@@ -125,19 +126,24 @@ def _from_there(result: Result, start: Start, run: "RecordedRun") -> Result:
     budgets = {name: run.fresh[name] for name in result.model.budgets}
     faults: dict[str, Any] = {name: run.fresh[name] for name in FAULT_BUDGETS}
     result = replace(result, start=start, model=replace(result.model, budgets=budgets, **faults))
-    if not run.doubt:
+    if any(each.note == NO_STEP for each in result.properties):
+        cause = "a constraint blocks every step" if result.constrained else "no step is possible"
+        reason = f"{cause} there. Name an earlier line, or raise a bound"
+        result = replace(result, reason=result.reason and reason)
+    properties, doubt = [], run.doubt
+    for each in result.properties:
+        is_live = MethodKind(each.kind) in LIVENESS
+        own = run.doubt or (run.liveness_doubt([each.name]) if is_live else None)
+        # Whether a witness can be reached depends on the start too, either way.
+        if own and (each.verdict is Verdict.HOLDS or each.kind == MethodKind.WITNESS.value):
+            each, doubt = replace(each, verdict=Verdict.INCONCLUSIVE, note=None, run=None), own
+        properties.append(each)
+    if not doubt:
         return result
-    # A witness that is reached from this state may be out of reach from another, and the reverse.
-    properties = tuple(
-        replace(each, verdict=Verdict.INCONCLUSIVE, note=None, run=None)
-        if each.verdict is Verdict.HOLDS or each.kind == MethodKind.WITNESS.value
-        else each
-        for each in result.properties
-    )
-    runs = tuple(each for each in result.counterexamples if each.states)
-    result = replace(result, properties=properties, counterexamples=runs)
+    runs = tuple(each for each in result.counterexamples if each.states or not run.doubt)
+    result = replace(result, properties=tuple(properties), counterexamples=runs)
     if runs:
-        note = f"This run goes on from one state that the log allows, but {run.doubt}."
+        note = f"The search went on from one run that the log allows, but {doubt}."
         return replace(result, advice=(*result.advice, note))
-    reason = result.reason or run.doubt
+    reason = result.reason or doubt
     return replace(result, verdict=Verdict.INCONCLUSIVE, reason=reason, counterexample=None)

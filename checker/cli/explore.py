@@ -60,4 +60,6 @@ def _explore(spec: type[Spec], options: dict[str, Any]) -> int:
     return 0
 
 
-explore_command = spec_command("explore", _HELP, EXPLORE_OPTIONS, _explore)
+explore_command = spec_command(
+    "explore", _HELP, EXPLORE_OPTIONS, _explore, "Exit status: 0 after Ctrl-C, 2 error."
+)

@@ -43,7 +43,7 @@ CommandBody = Callable[[type[Spec], dict[str, Any]], int]
 
 
 def spec_command(
-    name: str, help: str, options: Sequence[click.Option], body: CommandBody
+    name: str, help: str, options: Sequence[click.Option], body: CommandBody, epilog: str = STATUSES
 ) -> click.Command:
     """Build a command that takes a spec, these options, and a flag for each setting of the spec.
 
@@ -53,7 +53,11 @@ def spec_command(
     common, own = [SET, UNSET, *options], [each.name for each in options]
 
     @click.command(
-        name, help=help, add_help_option=False, context_settings={"ignore_unknown_options": True}
+        name,
+        help=help,
+        epilog=epilog,
+        add_help_option=False,
+        context_settings={"ignore_unknown_options": True},
     )
     @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
     @click.pass_context
@@ -106,5 +110,5 @@ def _command(
         {"help_option_names": ["-h", "--help"]},
         params=[click.Argument(["_spec"], False, metavar="SPEC"), *options],
         help=about + bugs,
-        epilog=STATUSES,
+        epilog=outer.epilog,
     )

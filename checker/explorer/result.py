@@ -104,6 +104,7 @@ class Start:
     files: tuple[str, ...]
     line: int | None
     steps: int  # of that run
+    notes: tuple[str, ...]  # on how the files were read
 
 
 @dataclass(frozen=True)

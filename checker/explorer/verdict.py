@@ -23,12 +23,12 @@ from checker.semantics.steps import FAULTS, Steps
 
 BOUNDED = "runs that a bound blocks are not judged"
 CUTS_OFF = "a bound blocks"
-_NO_STEP = "no step of the spec is ever taken"
+NO_STEP = "no step of the spec is ever taken"
 _NO_END = f"{CUTS_OFF} every run that ends"
 
 # What to do about an inconclusive property, by the first words of its note. The first match counts.
 _REMEDIES = {
-    _NO_STEP: "Look for a require that is never true, a constraint that the initial states break, "
+    NO_STEP: "Look for a require that is never true, a constraint that the initial states break, "
     "a budget of 0, or a message that nobody sends",
     _NO_END: "Raise the bound until a run can finish, or mark a step that need not happen "
     "with @external",
@@ -142,7 +142,7 @@ def _judge(
     else:
         verdict = Verdict.VIOLATED if kind is MethodKind.WITNESS else Verdict.HOLDS
     if is_idle and verdict is not Verdict.VIOLATED:
-        verdict, note = Verdict.INCONCLUSIVE, _NO_STEP
+        verdict, note = Verdict.INCONCLUSIVE, NO_STEP
     return PropertyResult(prop.name, kind.value, prop.description, verdict, run, note)
 
 
@@ -160,7 +160,7 @@ def _doubt(properties: Sequence[PropertyResult], found: Confirmed) -> str:
         return found.reason or "the spec has no property to check"
     reasons = "; ".join(f"{name} may be vacuous, as {note}" for name, note in notes.items())
     remedies = dict.fromkeys(filter(None, map(_remedy, notes.values())))
-    return ". ".join([_NO_STEP if _NO_STEP in notes.values() else reasons, *remedies])
+    return ". ".join([NO_STEP if NO_STEP in notes.values() else reasons, *remedies])
 
 
 def _remedy(note: str) -> str | None:

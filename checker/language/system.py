@@ -171,11 +171,12 @@ class System:
         # A search may begin at the end of a run. `runs/start.py` then sets that state, and says
         # which liveness properties still wait there for their goals.
         self.start: Any = None
-        self.waiting: dict[Property, bool] = {}
+        self.waiting: dict[tuple[str, int | None], bool] = {}  # by name and node
 
     def waits_at_start(self, prop: Property) -> bool:
         """Whether the first state of a search counts as a trigger of a liveness property."""
-        return self.waiting.get(prop, prop.method.kind is not MethodKind.LEADS_TO)
+        key = prop.name, prop.node._component if prop.node else None
+        return self.waiting.get(key, prop.method.kind is not MethodKind.LEADS_TO)
 
     def fields(self, component: int) -> list[FieldInfo]:
         """The fields of a component, in the order of its local state."""

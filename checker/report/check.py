@@ -63,10 +63,7 @@ def coverage(result: Result) -> Table:
     never = [step.name for step in result.steps if not step.fired] if result.complete else []
     blocked = f"{plural(result.stalls, 'state')} where only a bound stops the run"
     rows: dict[str, str | Sequence[str]] = {
-        "From": ""
-        if not result.start
-        else f"{_start(result.start)}, after "
-        f"{plural(result.start.steps, 'step')}; faults and budgets count from there",
+        "From": _about_start(result.start) if result.start else "",
         "Nodes": ", ".join(f"{name} {size}" for name, size in model.roles.items()),
         "Parameters": ", ".join(f"{name} {show(v)}" for name, v in model.parameters.items()),
         "Network": model.network,
@@ -188,6 +185,11 @@ def _hunt(effort: HuntEffort) -> str:
 def _start(start: Start) -> str:
     files = ", ".join(start.files)
     return f"the end of {files}" if start.line is None else f"{files}:{start.line}"
+
+
+def _about_start(start: Start) -> list[str]:
+    where = f"{_start(start)}, after {plural(start.steps, 'step')}"
+    return [f"{where}; faults and budgets count from there", *start.notes]
 
 
 def sweep(result: Result) -> Table:

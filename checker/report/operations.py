@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from checker.language.show import show
-from checker.report.formatting import WIDTH, clip
+from checker.report.formatting import hanging
 from checker.runs.results import Counterexample
 from checker.runs.run import Run
 from checker.semantics.call import Mark
@@ -72,4 +72,4 @@ def operation_lines(found: Counterexample) -> Iterator[str]:
         bar = " " * start + "|" + ("=" if each.is_at_fault else "-") * (stop - start - 1) + tip
         steps = f"steps {each.first} to {each.last}" if each.last else f"from step {each.first}"
         text = f"{each.call.operation} {_ending(each.end)}, {steps}"
-        yield clip(f"  {name:<{max(map(len, names))}}  {bar:<{width + 1}}  {text}", WIDTH)
+        yield from hanging(f"  {name:<{max(map(len, names))}}  {bar:<{width + 1}}  ", text, 2)

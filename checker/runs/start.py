@@ -22,9 +22,10 @@ def start_after(system: System, source: System, states: Sequence[State]) -> None
     ids = dict(zip(source.ids, system.ids, strict=True))
     system.start = Permutation(source, ids).state(states[-1])
     runner = Runner(source)
-    for own, prop in zip(system.properties, source.properties, strict=True):
+    for prop in source.properties:  # the system may have lemmas too
         if prop.method.kind in _WAITING:
-            system.waiting[own] = _waits_after(PropertyMonitor(runner, prop), states)
+            waits = _waits_after(PropertyMonitor(runner, prop), states)
+            system.waiting[prop.name, prop.node._component if prop.node else None] = waits
 
 
 def may_wait_after_other_run(

@@ -54,7 +54,7 @@ class Sampler:
         run = start.fork()
         run.keeps_steps = keeps_steps
         is_varied = self.weights == "varied" and number % _EQUAL_EVERY
-        weights = VariedWeights(self.context.steps.labels, rng) if is_varied else None
+        weights = VariedWeights(self.context.steps, rng) if is_varied else None
         try:
             ending = self._go(run, rng, self._usual_length if has_faults(run) else None, weights)
             for prop in self.context.measures:

@@ -7,7 +7,7 @@ probabilistic concurrency testing (PCT).
 
 from collections.abc import Sequence
 
-from checker.semantics.steps import Label
+from checker.semantics.steps import Steps
 from checker.simulator.branching import Rng
 from checker.simulator.run import RandomStep
 from checker.simulator.state import Candidate
@@ -23,8 +23,9 @@ _MOST_DRAWS = 64
 class VariedWeights:
     """Draws the steps of one run."""
 
-    def __init__(self, labels: Sequence[Label], rng: Rng) -> None:
-        self._rng, self._slow = rng, -1
+    def __init__(self, steps: Steps, rng: Rng) -> None:
+        self._rng, labels = rng, steps.labels
+        self._slow = int(2 * len(steps.system.ids) * rng())  # at first, half the runs have none
         self._weights = {
             x: 1 if x.kind == "receive" and rng() > _SLOW_HANDLERS else _SPREAD ** -rng()
             for x in labels

@@ -178,8 +178,7 @@ def _another(system: System) -> System:
     if system.start:
         ids = dict(zip(system.ids, other.ids, strict=True))
         other.start = Permutation(system, ids).state(system.start)
-        pairs = zip(system.properties, other.properties, strict=True)
-        other.waiting = {new: system.waiting[old] for old, new in pairs if old in system.waiting}
+        other.waiting = system.waiting
     return other
 
 
