@@ -1,7 +1,8 @@
 """Replays and shortens what the searches of a check find, and keeps it for the verdict."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from typing import TYPE_CHECKING
 
 from checker.explorer.backend import Search, ViolationFound
 from checker.explorer.stage import Stage
@@ -13,6 +14,9 @@ from checker.limits.options import Options
 from checker.limits.watchdog import Watchdog
 from checker.runs.minimize import shorten, shorten_witness
 from checker.runs.replay import Mismatch, Replay, Violation
+
+if TYPE_CHECKING:
+    from checker.explorer.hunt.hunter import Finding
 
 
 class Confirmer:
@@ -42,7 +46,7 @@ class Confirmer:
         if may_improve:
             self._shortest(stage)
         if any(each.counterexample is violation.counterexample for each in self.found.violations):
-            self.keep(replay, violation, properties, is_shortest)
+            self._keep(replay, violation, properties, is_shortest)
 
     def invariants(self, stage: Stage, search: Search) -> None:
         """Takes the runs to the false invariants that a search has gone past."""
@@ -52,7 +56,7 @@ class Confirmer:
                 with _blaming(stage):
                     replay = Replay.through(self._system, path)
                     violation = replay.violation(properties, on_step=False)
-                self.keep(replay, violation, properties, self._is_shortest(stage))
+                self._keep(replay, violation, properties, self._is_shortest(stage))
 
     def witnesses(self, search: Search) -> None:
         for name, path in search.witnesses.items():
@@ -63,7 +67,16 @@ class Confirmer:
                     replay = shorten_witness(replay, properties, self._may_go_on)
                 self.found.witnesses[name] = replay.witness(properties)
 
-    def keep(
+    def hunted(self, finding: "Finding | Violation", names: Set[str]) -> None:
+        """Takes what a hunt has found, unless it is about a property that is decided by now."""
+        if isinstance(finding, Violation):
+            if finding.counterexample.property in names:
+                self._note(finding)
+        elif finding.name in (None, *names):
+            replay, violation = finding.confirm(self._system, names)
+            self._keep(replay, violation, replay.steps.system.select(names), is_shortest=False)
+
+    def _keep(
         self, replay: Replay, violation: Violation, properties: list[Property], is_shortest: bool
     ) -> None:
         """Notes a violation, and then shortens it, so that a limit met meanwhile loses nothing."""

@@ -243,10 +243,8 @@ class _Check:
         known = len(found.violations)
         self._confirmer.invariants(self.stage, search)
         for finding in self.hunt.take_turn() if self.hunt and not self._has_failed else ():
-            names = {prop.name for prop in self._undecided()}
-            if finding.name in (None, *names) and (keeps_going or not found.violations):
-                replay, violation = finding.confirm(self.system, names)
-                self._confirmer.keep(replay, violation, replay.steps.system.select(names), False)
+            if keeps_going or not found.violations:
+                self._confirmer.hunted(finding, {prop.name for prop in self._undecided()})
         if len(found.violations) > known:
             if not keeps_going or set(self._undecided()).isdisjoint(self.stage.properties):
                 raise _Settled

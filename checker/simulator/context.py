@@ -17,15 +17,19 @@ class SharedContext:
     """The runners, properties and candidate steps of a system. No run changes them."""
 
     def __init__(
-        self, system: System, properties: Collection[str], poll: Callable[[], None]
+        self,
+        system: System,
+        properties: Collection[str],
+        poll: Callable[[], None],
+        takes_measures: bool = True,
     ) -> None:
         """`poll` raises when the work must stop."""
         self.system, self.poll = system, poll
         self.auditor, self.runner = SamplingAuditor(system), RandomRunner(system)
         self.steps = Steps(self.runner)
         self.properties = system.select(properties)
-        self.measures = declared(system, *MEASURES)
-        followed = declared(system, MethodKind.MILESTONE, MethodKind.END_OF_RUN)
+        self.measures = declared(system, *MEASURES) * takes_measures
+        followed = declared(system, MethodKind.MILESTONE, MethodKind.END_OF_RUN) * takes_measures
         cache = small_reads_cache()
         self.monitors = [
             PropertyMonitor(self.runner, prop, cache)

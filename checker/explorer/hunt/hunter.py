@@ -56,7 +56,7 @@ class Finding(NamedTuple):
 
     def confirm(self, like: System, names: Collection[str]) -> tuple[Replay, Violation]:
         """Replays it in a new system like this one. An error that it reaches is raised."""
-        system = _another(like)
+        system = another(like)
         system.set_dict_order(self.dict_order)
         steps, path = Steps(Runner(system)), list[Transition]()
         state = first = _nth(initial_states(steps), self.first)
@@ -82,7 +82,7 @@ class Hunter:
     ) -> None:
         """With `forgets`, a channel of the model holds only its latest message."""
         self._names, self._forgets, self._like = names, forgets, like
-        self._system = system = _another(like)
+        self._system = system = another(like)
         system.network = _LATEST_ONLY if forgets else system.network
         # The progress and the hints of the full search stay as they are, but its limits apply.
         self._watchdog = Watchdog(options)
@@ -109,7 +109,10 @@ class Hunter:
     def hunt(self, rng: Random, meanwhile: Callable[[], None]) -> Finding | None:
         """Runs one search. Raises SpecError if what it meets is not so in the user's own model."""
         stage = self._stage
-        self._strategy = draw(stage.steps, self._visible(), next(self._turns), rng)
+        # The reductions learn from the first states, which should be those of a plain search.
+        self._strategy = Strategy(tuple(self._system.budgets))
+        if turn := next(self._turns):
+            self._strategy = draw(stage.steps, self._visible(), turn, rng)
         stage.meanwhile = lambda _: meanwhile()
         try:
             _, failure, _ = stage.run(None, None)
@@ -118,12 +121,10 @@ class Hunter:
         return self._finding(failure.path, (), failure.on_step, None) if failure else None
 
     def _visible(self) -> set[str]:
-        """The titles of the fields that the properties have been seen to read."""
-        system, roles = self._system, {role.name: role for role in self._system.roles}
+        """The titles of the nodes' fields that the properties have been seen to read."""
+        roles = {role.name: role for role in self._system.roles}
         read = self._stage.reductions.rules.found.visible
-        own = {f"{roles[role].label}.{roles[role].fields[at].name}" for role, at in read}
-        shared = range(len(system.ids), system.partition_component)
-        return own | {system.field_title(component, 0) for component in shared}
+        return {f"{roles[role].label}.{roles[role].fields[at].name}" for role, at in read}
 
     def _fair_loop(self) -> Finding | None:
         search = self._stage.search
@@ -172,7 +173,7 @@ def _same_step(steps: Steps, state: State, wanted: Transition, is_exact: bool) -
     raise mismatch("one of its steps is not possible")
 
 
-def _another(system: System) -> System:
+def another(system: System) -> System:
     """A system like this one. A search changes its system, so no two of them can share one."""
     other = System(*system.arguments)
     if system.start:

@@ -1,7 +1,8 @@
 """Rates new states for a partial search, a whole batch at a time.
 
-A state is novel if few states before it had the same values in the strategy's fields. This is the
-novelty of width-based planning. The nodes of a role count as a multiset, whatever their order.
+The values of the strategy's fields are a state's key. Its staleness is the number of bits in the
+count of earlier states with that key, so a novel state has none. This follows width-based planning.
+The nodes of a role count as a multiset, whatever their order.
 """
 
 from collections import defaultdict
@@ -35,34 +36,33 @@ class Novelty:
         self._bits = (4 * strategy.states).bit_length()
         self._counts = np.zeros(1 << self._bits, np.int32)
         self._numbers: dict[Frozen, int] = {}
-        self._tables: defaultdict[tuple[str, int], Array] = defaultdict(lambda: np.zeros(0, "u8"))
+        self._tables: defaultdict[object, Array] = defaultdict(lambda: np.zeros(0, "u8"))
         self._first: Array | None = None  # the slots of the first state
-        self._chosen = {
-            component: indexes
-            for component in range(system.partition_component)
-            if (indexes := self._indexes(component))
-        }
+        self._fields = self._fields_of(strategy.fields)
 
     def rate(self, words: Array, layout: Layout) -> tuple[Array, Array]:
-        """For each of these packed states, how stale it is, and whether it is within the bounds."""
+        """For each of these packed states, its staleness, and whether it is within the bounds."""
         rows = layout.columns(words)
-        key = np.zeros(len(rows), np.uint64)
-        for component, indexes in self._chosen.items():
-            key += self._of_fields(rows, component, indexes, "chosen")
-        nodes = range(len(self._system.ids) if self._strategy.by_node else 0)
-        every = (self._of_fields(rows, x, range(len(self._system.fields(x))), "all") for x in nodes)
-        keys = np.concatenate([key, *(_mix(key) + each for each in every)])
-        seen = self._count(keys).reshape(-1, len(rows)).min(axis=0)
+        nodes, scope = range(len(self._system.ids)), self._strategy.scope
+        values = {x: self._of_fields(rows, x, indexes) for x, indexes in self._fields.items()}
+        own = [values.pop(node) for node in nodes if scope == "each" and node in values]
+        for node in nodes if scope == "all and each" else ():
+            own.append(self._of_fields(rows, node, tuple(range(len(self._system.fields(node))))))
+        key = _mix(sum(values.values(), np.zeros(len(rows), np.uint64)))
+        seen = self._count(np.concatenate([key + each for each in own] or [key]))
+        seen = seen.reshape(-1, len(rows)).min(axis=0)
         return np.ceil(np.log2(seen + 1)).astype(np.int64), self._is_within_bounds(rows)
 
-    def _indexes(self, component: int) -> list[int]:
-        indexes = range(len(self._system.fields(component)))
-        wanted = self._strategy.fields
-        return [at for at in indexes if self._system.field_title(component, at) in wanted]
+    def _fields_of(self, titles: frozenset[str]) -> dict[int, tuple[int, ...]]:
+        """The indexes of these fields in each component that has any."""
+        system, found = self._system, dict[int, tuple[int, ...]]()
+        for component in range(system.partition_component):
+            indexes = range(len(system.fields(component)))
+            if own := tuple(at for at in indexes if system.field_title(component, at) in titles):
+                found[component] = own
+        return found
 
-    def _of_fields(
-        self, rows: Array, component: int, indexes: list[int] | range, name: str
-    ) -> Array:
+    def _of_fields(self, rows: Array, component: int, indexes: tuple[int, ...]) -> Array:
         """A hash of some fields of one component, in each state."""
         codes = self._codes
         if component in codes.split:
@@ -77,11 +77,11 @@ class Novelty:
         numbers = self._numbers
 
         def number(local_state: Frozen) -> int:
-            return numbers.setdefault((title, name, pick(local_state)), len(numbers) + 1)
+            return numbers.setdefault((title, indexes, pick(local_state)), len(numbers) + 1)
 
-        return _mix(self._column(rows, codes.component_slot(component), name, number))
+        return _mix(self._column(rows, codes.component_slot(component), indexes, number))
 
-    def _column(self, rows: Array, slot: int, name: str, of: Callable[[Frozen], int]) -> Array:
+    def _column(self, rows: Array, slot: int, name: object, of: Callable[[Frozen], int]) -> Array:
         """A function of one slot's value, in each state. Python runs once for each value."""
         table, values = self._tables[name, slot], self._codes.slots[slot].values
         if len(table) < len(values):

@@ -13,6 +13,7 @@ from random import Random
 from typing import NamedTuple
 
 from checker.explorer.hunt.hunter import Finding, Hunter
+from checker.explorer.hunt.random_runs import RandomRuns
 from checker.explorer.reductions.select import NEED_EVERY_STEP
 from checker.explorer.result import HuntEffort
 from checker.language.declare import MethodKind
@@ -22,6 +23,7 @@ from checker.limits import resources
 from checker.limits.options import Options
 from checker.limits.watchdog import Watchdog
 from checker.process import no_warnings
+from checker.runs.replay import Violation
 
 HEAD_START = 0.3  # seconds for the full search alone, in which a small model is finished
 _SHARE = 2 / 3  # of the first process's time, which the partial searches get
@@ -33,15 +35,16 @@ class _Model(NamedTuple):
     """What a hunter searches."""
 
     names: frozenset[str]
-    forgets: bool
-    reduce: bool
+    forgets: bool = False
+    reduce: bool = False
+    is_simulated: bool = False
 
 
 class _Report(NamedTuple):
     """What one partial search came to."""
 
     states: int
-    finding: Finding | None
+    finding: Finding | Violation | None  # a violation has been confirmed and shrunk
 
 
 class _Found(Exception):
@@ -62,7 +65,7 @@ class Hunt:
         self.threads = options.threads if self._processes == 1 else 1  # of each search
         self._own: Iterator[_Report] | None = None
         self._workers: dict[Connection, BaseProcess] = {}
-        self._findings: list[Finding] = []
+        self._findings: list[Finding | Violation] = []
         self._seconds = self._looked = 0.0
         self._searches = self._states = 0
         self._is_closed = False
@@ -71,7 +74,7 @@ class Hunt:
     def effort(self) -> HuntEffort:
         return HuntEffort(self._options.seed, self._searches, self._states, self._processes)
 
-    def take_turn(self) -> list[Finding]:
+    def take_turn(self) -> list[Finding | Violation]:
         """Searches for as long as its share allows, and returns what any process has found."""
         watchdog = self._watchdog
         # As Python the kernel is too slow to hunt with, and a worker could not wait for it.
@@ -105,22 +108,23 @@ class Hunt:
     def _reports(self, number: int, meanwhile: Callable[[], None]) -> Iterator[_Report]:
         """Runs the searches of one process. It keeps to few models, since each needs its tables."""
         rng, models = Random(repr((self._options.seed, number))), self._models
-        place = (number - 1) % self._processes  # the first model is the best, and gets a whole core
-        seconds = dict.fromkeys(models[place % len(models) :: self._processes], 0.0)
-        hunters: dict[_Model, Hunter] = {}
+        if number:
+            on_kernel = [model for model in models if not model.is_simulated]
+            models = [on_kernel[(number - 1) % len(on_kernel)]]
+        elif self._workers:  # the first model is the best, and has a whole core
+            models = models[1:] or models
+        seconds, hunters = dict.fromkeys(models, 0.0), dict[_Model, Hunter | RandomRuns]()
         while seconds:
             model = after = min(seconds, key=seconds.__getitem__)
             hunter = hunters[model] = hunters.get(model) or self._hunter(model)
             started, finding = time.monotonic(), None
             try:
                 if finding := hunter.hunt(rng, meanwhile):
-                    after = model._replace(names=model.names - {finding.name})
+                    after = model._replace(names=model.names - {name_of(finding)})
             except _Found:
                 pass
-            except SpecError:  # which may come from the network, or from a reduction
-                if not (model.forgets or model.reduce):
-                    raise
-                after = model._replace(forgets=False, reduce=model.forgets and model.reduce)
+            except SpecError as error:
+                after = _after_error(model, error)
             self._watchdog.poll()
             spent = seconds.pop(model) + time.monotonic() - started
             if after != model:
@@ -129,7 +133,9 @@ class Hunt:
                 seconds[after] = spent
             yield _Report(hunter.states, finding)
 
-    def _hunter(self, model: _Model) -> Hunter:
+    def _hunter(self, model: _Model) -> Hunter | RandomRuns:
+        if model.is_simulated:
+            return RandomRuns(self._system, model.names, self._options.seed, self._watchdog)
         options = Options(threads=self.threads, reduce=model.reduce)
         return Hunter(self._system, model.names, model.forgets, options, self._watchdog)
 
@@ -176,6 +182,20 @@ class Hunt:
             raise _Found
 
 
+def name_of(finding: Finding | Violation) -> str | None:
+    """The property that fails, unless the run reaches an error."""
+    return finding.name if isinstance(finding, Finding) else finding.counterexample.property
+
+
+def _after_error(model: _Model, error: SpecError) -> _Model:
+    """The model to go on with, if the error may be this one's own. Otherwise it is raised."""
+    if model.is_simulated and not error.run:
+        return _Model(frozenset())
+    if not (model.forgets or model.reduce):
+        raise error
+    return _Model(model.names, reduce=model.forgets and model.reduce)
+
+
 def _models(system: System, properties: Sequence[Property], reduce: bool) -> list[_Model]:
     """The safety properties with the reductions and the tightest network, and then all as given."""
     wanted = [prop for prop in properties if prop.method.kind is not MethodKind.WITNESS]
@@ -183,4 +203,6 @@ def _models(system: System, properties: Sequence[Property], reduce: bool) -> lis
     forgets = not system.network.keeps_order and system.capacity is None
     every = frozenset(prop.name for prop in wanted)
     models = _Model(safety, forgets, reduce), _Model(every, False, reduce)
-    return [model for model in dict.fromkeys(models) if model.names]
+    # The simulator begins only in the initial states.
+    simulated = [] if system.start else [_Model(every, is_simulated=True)]
+    return [model for model in dict.fromkeys([*models, *simulated]) if model.names]

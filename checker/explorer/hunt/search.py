@@ -1,5 +1,6 @@
 """A best-first search that stops once it has stored the states that its strategy allows."""
 
+import math
 from collections import defaultdict
 
 import numpy as np
@@ -13,8 +14,8 @@ from checker.explorer.hunt.novelty import Novelty
 from checker.explorer.hunt.strategy import Strategy
 from checker.explorer.local_search import LocalSearch
 
-# Small batches follow the order closely, and large ones cost less for each state.
-_BATCHES, _LEAST_BATCH = 400, 32
+_LARGE = 10_000  # for each so many stored states, a batch grows by its first size
+_NONE = np.zeros(0, np.int64)
 
 
 class PartialSearch(LocalSearch):
@@ -25,14 +26,14 @@ class PartialSearch(LocalSearch):
         self._strategy = strategy
         self._novelty = Novelty(task.steps.system, self.driver.codes, strategy)
         self._queues: defaultdict[int, list[Array]] = defaultdict(list)  # by staleness
-        self._queued = 0  # the states before this one have been rated
+        self._rated = 0  # states
         self._expanded: list[Array] = []
         for at, label in enumerate(task.steps.labels):
             if label in strategy.switched_off:
                 self.cursor["switched_off"] |= 1 << at % records.LABEL_BITS
 
     def explore(self, saved: SavedSearch | None) -> None:
-        self.add_initial_states(most=self._strategy.states // 4)
+        self.add_initial_states(most=self._strategy.states // 20)
         while self.count() < self._strategy.states and len(batch := self._next_batch()):
             self._visit(Frontier(0, 0, 0, batch))
             if self.violation:
@@ -50,33 +51,38 @@ class PartialSearch(LocalSearch):
         return graph
 
     def _next_batch(self) -> Array:
-        self._queue_new_states()
-        if not self._queues:
-            return np.zeros(0, np.int64)
-        order, size = self._strategy.order, max(self._strategy.states // _BATCHES, _LEAST_BATCH)
-        least = min(self._queues)
-        states = np.concatenate(self._queues.pop(least))
-        if order == "random":
-            places = self._novelty.rng.integers(len(states), size=size if len(states) > size else 0)
-            for_now = np.zeros(len(states), bool)
-            for_now[places] = True
-            batch, rest = (states[for_now], states[~for_now]) if len(places) else (states, places)
+        order, size = self._strategy.order, self._strategy.batch * (1 + self.count() // _LARGE)
+        states, staleness = self._new_states()
+        if order == "beam" and len(states):
+            places = np.argsort(staleness + 2 * self._novelty.rng.random(len(states)))
+            self._queue(states[places[size:]], staleness[places[size:]])
+            best: Array = states[places[:size]]
+            return best
+        self._queue(states, staleness)
+        if min(self._queues, default=math.inf) > self._strategy.patience:
+            return _NONE
+        states = np.concatenate(self._queues.pop(least := min(self._queues)))
+        if order == "oldest" or len(states) <= size:
+            places = np.arange(min(size, len(states)))
         elif order == "newest":
-            batch, rest = states[-size:], states[:-size]
-        else:
-            batch, rest = states[:size], states[size:]
-        if len(rest):
-            self._queues[least].append(rest)
-        return batch
+            places = np.arange(-size, 0)
+        else:  # which is also how a beam begins again, once it has no new successor
+            places = np.unique(self._novelty.rng.integers(len(states), size=size))
+        if len(places) < len(states):
+            self._queues[least].append(np.delete(states, places))
+        return states[places]
 
-    def _queue_new_states(self) -> None:
+    def _new_states(self) -> tuple[Array, Array]:
+        """The states within the bounds that are new since the last call, and how stale each is."""
         self.driver.ready()  # so that the layout has every slot
-        first, self._queued = self._queued, self.count()
-        if first < self._queued:
-            layout = self.storage.layout
-            words = self.storage.store.words[first * layout.width : self._queued * layout.width]
-            staleness, is_within = self._novelty.rate(words, layout)
-            if not first:
-                is_within[:] = True  # the initial states differ, and none is beyond a bound
-            for each in np.unique(staleness[is_within]).tolist():
-                self._queues[each].append(first + np.flatnonzero(is_within & (staleness == each)))
+        first, self._rated, layout = self._rated, self.count(), self.storage.layout
+        if first == self._rated:
+            return _NONE, _NONE
+        words = self.storage.store.words[first * layout.width : self._rated * layout.width]
+        staleness, is_within = self._novelty.rate(words, layout)
+        is_within |= first == 0  # the bounds count from one initial state, and they may differ
+        return first + np.flatnonzero(is_within), staleness[is_within]
+
+    def _queue(self, states: Array, staleness: Array) -> None:
+        for each in np.unique(staleness).tolist():
+            self._queues[each].append(states[staleness == each])
