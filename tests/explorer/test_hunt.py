@@ -78,8 +78,11 @@ def test_a_fair_loop_is_found_in_part_of_the_graph(tmp_path):
     def arrives(self): return self.x == 12
     """
     path = write_spec(tmp_path, node=NOISY.replace("40", "12") + live)
-    result = check(path, search="hunt", peers=2, timeout=120)
-    assert result.counterexample.loop is not None and not result.complete
+    system, rng = System(load_spec(path), {"peers": 3}), Random(0)
+    hunter = hunter_of(system, ["arrives"], forgets=False)
+    found = next(filter(None, (hunter.hunt(rng, lambda: None) for _ in range(100))))
+    assert found.confirm(system, ["arrives"])[1].counterexample.loop is not None
+    assert hunter.states < (5 * 13) ** 3 // 10
 
 
 def test_holds_needs_the_full_search(tmp_path):
