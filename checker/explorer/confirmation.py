@@ -14,6 +14,7 @@ from checker.limits.options import Options
 from checker.limits.watchdog import Watchdog
 from checker.runs.minimize import shorten, shorten_witness
 from checker.runs.replay import Mismatch, Replay, Violation
+from checker.semantics.states import State
 
 if TYPE_CHECKING:
     from checker.explorer.hunt.hunter import Finding
@@ -24,6 +25,7 @@ class Confirmer:
 
     def __init__(self, system: System, options: Options, watchdog: Watchdog) -> None:
         self.found = Confirmed()
+        self._witnesses = {x.name for x in system.properties if x.method.kind is MethodKind.WITNESS}
         self._system, self._options, self._watchdog = system, options, watchdog
 
     def failure(self, stage: Stage, failure: ViolationFound, may_search_again: bool) -> None:
@@ -50,22 +52,19 @@ class Confirmer:
 
     def invariants(self, stage: Stage, search: Search) -> None:
         """Takes the runs to the false invariants that a search has gone past."""
-        for name, path in list(search.witnesses.items()):
-            properties = self._system.select([name])
-            if properties[0].method.kind is MethodKind.INVARIANT and name not in self.found.decided:
+        if self._options.keep_going:
+            for properties, path in self._new(search, of_witnesses=False):
                 with _blaming(stage):
                     replay = Replay.through(self._system, path)
                     violation = replay.violation(properties, on_step=False)
                 self._keep(replay, violation, properties, self._is_shortest(stage))
 
     def witnesses(self, search: Search) -> None:
-        for name, path in search.witnesses.items():
-            properties = self._system.select([name])
-            if properties[0].method.kind is MethodKind.WITNESS:
-                replay = Replay.through(self._system, path)
-                if self._options.search == "dfs":
-                    replay = shorten_witness(replay, properties, self._may_go_on)
-                self.found.witnesses[name] = replay.witness(properties)
+        for properties, path in self._new(search, of_witnesses=True):
+            replay = Replay.through(self._system, path)
+            if self._options.search == "dfs":
+                replay = shorten_witness(replay, properties, self._may_go_on)
+            self.found.witnesses[properties[0].name] = replay.witness(properties)
 
     def hunted(self, finding: "Finding | Violation", names: Set[str]) -> None:
         """Takes what a hunt has found, unless it is about a property that is decided by now."""
@@ -73,8 +72,21 @@ class Confirmer:
             if finding.counterexample.property in names:
                 self._note(finding)
         elif finding.name in (None, *names):
-            replay, violation = finding.confirm(self._system, names)
+            try:
+                replay, violation = finding.confirm(self._system, names)
+            except Mismatch:
+                if finding.name or not self.found.violations:
+                    raise
+                return  # what raises there is a property that is decided
             self._keep(replay, violation, replay.steps.system.select(names), is_shortest=False)
+
+    def _new(
+        self, search: Search, of_witnesses: bool
+    ) -> Iterator[tuple[list[Property], list[State]]]:
+        """The undecided witnesses, or else other properties, that a search has a run for."""
+        for name, path in list(search.witnesses.items()):
+            if (name in self._witnesses) is of_witnesses and name not in self.found.decided:
+                yield self._system.select([name]), path
 
     def _keep(
         self, replay: Replay, violation: Violation, properties: list[Property], is_shortest: bool
@@ -90,6 +102,9 @@ class Confirmer:
         if self._options.keep_going:  # every other property that the run breaks gets its own
             violation = violation._replace(names={name})
             others = [each for each in self.found.violations if name not in each.names]
+            earlier = [x.counterexample for x in self.found.violations if name in x.names]
+            if earlier and len(earlier[0].steps) < len(violation.counterexample.steps):
+                return
         self.found.violations[:] = [*others, violation]
 
     def _shortest(self, stage: Stage) -> bool:

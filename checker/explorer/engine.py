@@ -114,9 +114,8 @@ def explore(
     uncalled = uncalled_methods(system, stage.runner.program.call_graph)
     result = replace(result, uncalled=tuple(uncalled), checkpoint=saved, cluster=backend.use)
     result = replace(result, costs=check.costs.costliest())  # the advice's time is no part of them
-    result = replace(
-        result, blocked=check.blocked(), hunt=check.hunt.effort if check.hunt else None
-    )
+    hunt = check.hunt.effort if check.hunt else None
+    result = replace(result, blocked=check.blocked(), hunt=hunt)
     if search and wants_advice:
         is_unfinished = not (found.complete or check.hunt or backend.use)
         result = replace(result, advice=search.advice() + (_TRY_A_HUNT,) * is_unfinished)
@@ -228,8 +227,8 @@ class _Check:
         return self._has_failed
 
     def _undecided(self) -> list[Property]:
-        decided = self.found.decided | {prop.name for prop in self._safety if self.found.safety}
-        return [prop for prop in self._whole.properties if prop.name not in decided]
+        decided, covered = self.found.decided, set(self._safety if self.found.safety else ())
+        return [x for x in self._whole.properties if x.name not in decided and x not in covered]
 
     def _new_stage(self, properties: list[Property]) -> Stage:
         more = self.watchdog, self.backend, self.checkpoints, self.costs.tallies
@@ -242,14 +241,17 @@ class _Check:
         found, keeps_going = self.found, self.options.keep_going
         known = len(found.violations)
         self._confirmer.invariants(self.stage, search)
-        for finding in self.hunt.take_turn() if self.hunt and not self._has_failed else ():
+        for finding in (
+            self.hunt.take_turn(found.decided) if self.hunt and not self._has_failed else ()
+        ):
             if keeps_going or not found.violations:
                 self._confirmer.hunted(finding, {prop.name for prop in self._undecided()})
-        if len(found.violations) > known:
-            if not keeps_going or set(self._undecided()).isdisjoint(self.stage.properties):
+        if found.violations and not self._has_failed:
+            self._confirmer.witnesses(search)
+            if not keeps_going or found.decided.issuperset(x.name for x in self.stage.properties):
                 raise _Settled
-            for each in found.violations[known:]:
-                self.watchdog.advise(f"{each.counterexample.property} is violated; going on")
+        for each in found.violations[known:]:
+            self.watchdog.advise(f"{each.counterexample.property} is violated; going on")
 
     def _open(self, checkpoints: CheckpointManager, workers: int) -> SavedSearch | None:
         """The checkpoint to resume, if there is one. The stage is then the one that it is from."""
@@ -372,6 +374,8 @@ class _Check:
         liveness = Liveness(self.system, graph := self.stage.search.graph(), self.watchdog)
         for name in dict.fromkeys(prop.name for prop in graph.properties):
             properties = self.system.select([name])
+            if name in self.found.decided:  # by a hunt
+                continue
             if run := liveness.violation(properties):
                 self.found.violations.append(lasso.confirm(self.system, run, properties))
             elif doubt := liveness.vacuity(properties):

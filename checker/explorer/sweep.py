@@ -57,8 +57,12 @@ def _joined(points: Sequence[SweepPoint], stop: str | None) -> Result:
     deciding = min(results, key=lambda each: _WORST_FIRST.index(each.verdict))
     deciding = results[-1] if deciding else deciding
     is_whole = len(results) == len(points)
-    names = dict.fromkeys(prop.name for each in (deciding, *results) for prop in each.properties)
-    every = [prop for each in (deciding, *results) for prop in each.properties]
+    every = list(deciding.properties)
+    for point in points:  # the report is of another model, so these say where they are from
+        for prop in () if point.result is None else point.result.properties:
+            note = ", ".join(filter(None, [f"at {describe(point.settings)}", prop.note]))
+            every.append(replace(prop, note=note, run=None))
+    names = dict.fromkeys(prop.name for prop in every)
     properties = tuple(_worst((x for x in every if x.name == name), is_whole) for name in names)
     if deciding and not is_whole:
         deciding = replace(deciding, verdict=Verdict.INCONCLUSIVE, reason=stop)

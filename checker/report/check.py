@@ -167,7 +167,7 @@ def bounds(model: Model) -> Iterator[str]:
 def _blocked(each: Blocked) -> Iterator[str]:
     """Yield how many states a constraint blocked, and what is so in one of them."""
     lead = ", such as where" if each.reads else ""
-    yield f"{each.name} blocked {plural(each.states, 'state')}{lead}"
+    yield f"{each.name}: {plural(each.states, 'state')} blocked{lead}"
     if parts := list(statements(each.conjuncts)):
         values = (f"{name} = {value}" for name, value in parts[-1].values.items())
         example = [parts[-1].headline, *values]

@@ -21,5 +21,5 @@ def test_each_constraint_has_its_count_and_an_example(tmp_path, search):
     # The pairs (3, 0) and (3, 1) either way round, and (2, 2).
     assert (counts, result.constrained) == ({"each_small": 4, "sum_small": 1, "idle": 0}, 5)
     text = to_text(result)
-    assert "each_small blocked 4 states, such as where" in text and "peer.x = 3" in text
-    assert "peer 1: x = 2" in text and "idle blocked 0 states\n" in text
+    assert "each_small: 4 states blocked, such as where" in text and "peer.x = 3" in text
+    assert "peer 1: x = 2" in text and "idle: 0 states blocked\n" in text

@@ -115,6 +115,34 @@ def test_a_run_of_the_tighter_network_must_also_be_one_of_the_given(tmp_path):
     assert check(path, search="hunt").verdict == "holds"
 
 
+def test_a_constraint_on_the_network_binds_the_tighter_network_too(tmp_path):
+    step = "self.x += 1\nself.send(self.id, Ping(self.x))"
+    node = "@on\ndef ping(self, msg: Ping): self.require(False)"
+    spec = """
+        @constraint
+        def few(self): return len(self.in_flight(Ping)) <= 3
+        @invariant
+        def low(self): return all(peer.x < 5 for peer in self.peers)
+    """
+    path = write_spec(tmp_path, step=step, node=node, spec=spec)
+    with pytest.raises(SpecError, match="a constraint blocks"):
+        hunter_of(System(load_spec(path)), ["low"], forgets=True).hunt(Random(0), lambda: None)
+    assert check(path, search="hunt", threads=1).verdict == "holds"
+
+
+def test_with_keep_going_a_property_is_reported_once_and_then_left_alone(tmp_path):
+    more = """
+    @invariant
+    def early(self): return [True, False][self.x // 2]
+    @eventually
+    def stirs(self): return self.noise > 0
+    """
+    path = write_spec(tmp_path, node=NOISY.replace("40", "6") + more)
+    result = check(path, search="hunt", keep_going=True, threads=1)
+    assert sorted(each.property for each in result.counterexamples) == ["early", "stirs"]
+    assert result.properties[0].verdict == "holds"
+
+
 def test_with_keep_going_each_property_is_hunted(tmp_path):
     lower = "    @invariant\n    def lower(self): return self.x < 20\n"
     path, names = write_spec(tmp_path, node=NOISY + LOW + lower), ["low", "lower"]

@@ -73,10 +73,11 @@ def test_false_invariants_take_one_search(tmp_path, monkeypatch, search):
     assert (verdicts(result)["fine"], result.states) == ("holds", 49)
 
 
-def test_an_endless_model_ends_once_every_property_is_violated(tmp_path):
-    path = write_spec(tmp_path, node=COUNTER.replace("self.x < 6", "True"))
-    result = check(path, keep_going=True, properties=["below_2", "below_4"])
-    assert lengths(result) == {"below_2": 2, "below_4": 4}
+def test_an_endless_model_ends_once_every_property_is_decided(tmp_path):
+    far = "    @witness\n    def far(self): return self.x == 9\n"
+    path = write_spec(tmp_path, node=COUNTER.replace("self.x < 6", "True") + far)
+    result = check(path, keep_going=True, properties=["below_2", "below_4", "far"])
+    assert (lengths(result), verdicts(result)["far"]) == ({"below_2": 2, "below_4": 4}, "holds")
     result = check(path, keep_going=True, max_states=200)
     assert (result.verdict, verdicts(result)["fine"]) == ("violated", "inconclusive")
     assert "limit of 200 states" in to_text(result)
@@ -109,3 +110,22 @@ def test_liveness_is_judged_beside_a_false_invariant(tmp_path):
 def test_a_checkpoint_is_refused(tmp_path):
     with pytest.raises(SpecError, match="Leave out --keep-going, or --checkpoint"):
         check("paxos", keep_going=True, checkpoint=tmp_path / "saved")
+
+
+ABSTRACT = """
+class Counter(Spec):
+    total: int = shared(0)
+    @action
+    def add(self): self.total += 1
+"""
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_refinement_that_fails_at_the_start(tmp_path, step):
+    """Its name is that of a step property and of an invariant."""
+    mapping = """
+        @refines
+        def counts(self, abstract: Counter): abstract.total = 1 + sum(p.x for p in self.peers)
+    """
+    path = write_spec(tmp_path, top=ABSTRACT, step=f"self.x = {step}", spec=mapping)
+    assert lengths(check(f"{path}:Demo", keep_going=True)) == {"counts": 0}

@@ -36,6 +36,16 @@ def test_every_point_is_checked_smallest_first(path, tmp_path):
     assert verify(trace, spec=path).settings["peers"] == 3
 
 
+def test_a_property_says_at_which_point_it_fails(tmp_path):
+    few = "    @invariant\n    def few(self): return len(self.peers) < 4\n"
+    path = write_spec(tmp_path, step="self.x = 1", spec=SUM + few)
+    result = check(path, sweep={"peers": [3, 4]}, keep_going=True)
+    assert {x.name: x.note for x in result.properties if x.verdict == "violated"} == {
+        "small": None,
+        "few": "at peers=4",
+    }
+
+
 def test_it_holds_only_if_every_point_does(path):
     assert to_text(check(path, sweep={"peers": [1, 2]})).endswith("2 properties in 2 models")
     result = check(path, sweep={"peers": [1, 6]}, limit=6, max_states=3)

@@ -17,6 +17,7 @@ from checker.language.errors import SpecError
 from checker.language.network import UNORDERED, Contents, Network
 from checker.language.system import System
 from checker.language.values import DictOrder, Frozen
+from checker.limits.interrupts import Deadline
 from checker.limits.options import Options
 from checker.limits.watchdog import Watchdog
 from checker.runs import lasso
@@ -24,10 +25,18 @@ from checker.runs.replay import Replay, Violation, mismatch
 from checker.runs.run import states_along
 from checker.semantics.permutation import Permutation
 from checker.semantics.runner import Runner
-from checker.semantics.states import State, Transition, initial_states, transitions
+from checker.semantics.states import (
+    State,
+    Transition,
+    initial_states,
+    is_within_constraints,
+    transitions,
+)
 from checker.semantics.steps import FairAction, Steps
 
 T = TypeVar("T")
+# A slow search gives way to the others after these seconds, or this share of the time so far.
+_LEAST_SECONDS, _MOST_SHARE = 1.5, 0.4
 
 
 class _LatestOnly(Network):
@@ -61,6 +70,8 @@ class Finding(NamedTuple):
         steps, path = Steps(Runner(system)), list[Transition]()
         state = first = _nth(initial_states(steps), self.first)
         for place in self.steps:
+            if not is_within_constraints(steps, state):  # one may read the messages in flight
+                raise mismatch("a constraint blocks one of its steps")
             path.append(_nth(transitions(steps, state), place))
             state = states_along(state, path[-1:])[-1]
         replay, properties = Replay(steps, first, path), system.select(names)
@@ -113,7 +124,14 @@ class Hunter:
         self._strategy = Strategy(tuple(self._system.budgets))
         if turn := next(self._turns):
             self._strategy = draw(stage.steps, self._visible(), turn, rng)
-        stage.meanwhile = lambda _: meanwhile()
+        deadline = Deadline(max(_LEAST_SECONDS, _MOST_SHARE * self._watchdog.seconds))
+
+        def between_batches(_: Search) -> None:
+            meanwhile()
+            if deadline.left <= 0:
+                raise TooLarge
+
+        stage.meanwhile = between_batches
         try:
             _, failure, _ = stage.run(None, None)
         except TooLarge:

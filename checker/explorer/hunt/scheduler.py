@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from random import Random
@@ -68,15 +68,16 @@ class Hunt:
         self._findings: list[Finding | Violation] = []
         self._seconds = self._looked = 0.0
         self._searches = self._states = 0
+        self._decided: Set[str] = set()  # the properties; a worker knows only of earlier ones
         self._is_closed = False
 
     @property
     def effort(self) -> HuntEffort:
         return HuntEffort(self._options.seed, self._searches, self._states, self._processes)
 
-    def take_turn(self) -> list[Finding | Violation]:
+    def take_turn(self, decided: Set[str]) -> list[Finding | Violation]:
         """Searches for as long as its share allows, and returns what any process has found."""
-        watchdog = self._watchdog
+        watchdog, self._decided = self._watchdog, decided
         # As Python the kernel is too slow to hunt with, and a worker could not wait for it.
         if watchdog.seconds < HEAD_START or watchdog.compiling or not self._models:
             return []
@@ -127,6 +128,7 @@ class Hunt:
                 after = _after_error(model, error)
             self._watchdog.poll()
             spent = seconds.pop(model) + time.monotonic() - started
+            after = after._replace(names=after.names - self._decided)
             if after != model:
                 del hunters[model]
             if after.names:

@@ -46,7 +46,7 @@ class PartialSearch(LocalSearch):
         """A state that was not expanded is as if outside a constraint, so no loop has it."""
         graph = super().graph()
         is_left = np.ones(len(graph.spans), bool)
-        is_left[np.concatenate(self._expanded)] = False
+        is_left[np.concatenate([_NONE, *self._expanded])] = False
         graph.spans[is_left] = -1, -1
         return graph
 
