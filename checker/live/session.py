@@ -36,6 +36,7 @@ class Session:
         self.notice = "", ""  # on the last change, with its CSS class
         self.load_error: SpecError | None = None  # why the model is older than its files
         self.stop = threading.Event()  # another thread sets it to end a search
+        self._doubt = ""  # about the state in which the latest trace ends
 
     @property
     def branch(self) -> Branch:
@@ -74,6 +75,9 @@ class Session:
         text, style, found = search(self.model, self._going_on(), name, seconds, self.stop.is_set)
         if found:
             self._show(found)
+        elif self._doubt:
+            text += f" But the trace may have led to another state, as {self._doubt}."
+            style = "inconclusive"
         self.tell(text, style)
 
     def trace(self) -> str:
@@ -119,6 +123,7 @@ class Session:
     def _show_trace(self, opened: OpenedTrace) -> None:
         self._change_model(opened.model)
         self._show(opened.branch)
+        self._doubt = opened.doubt
         text = f"The trace gives {plural(len(opened.branch.path), 'step')}"
         if opened.doubt:
             self.tell(f"{text}. Its last state is not certain, as {opened.doubt}.", "inconclusive")

@@ -76,7 +76,8 @@ def headline(step: Step) -> str:
         if step.kind == "receive":
             return f"{to} receives {message} from {sender}"
         if step.kind == "loss":
-            return f"the network loses {message} from {sender} to {to}"
+            place = f", number {step.place} in its channel" if step.place else ""
+            return f"the network loses {message} from {sender} to {to}{place}"
         return f"{message} from {sender} cannot reach {to}, and is dropped"
     match step.kind:
         case "crash":

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from checker.language.ids import Id
@@ -16,6 +18,7 @@ from checker.semantics.call import Mark
 from checker.semantics.faults import is_dropped
 from checker.semantics.reads import Read
 from checker.semantics.states import State, Transition, blank_state
+from checker.semantics.steps import LOSS
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Step:
     consults: tuple[Id, ...] = field(default=(), repr=False)  # the nodes that a joint step read
     dropped: tuple[Envelope[Any], ...] = ()  # those of its sends whose receiver is down for good
     marks: tuple[Mark, ...] = ()  # its calls and returns of operations on linearizable objects
+    place: int | None = None  # of a lost message in its queue, from 1, if that has an equal one
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,16 @@ def step_of(system: System, state: State, transition: Transition) -> Step:
         tuple(sides) if split else (),
         effect.error is not None,
         dropped=tuple(envelope(system, x) for x in effect.sends if is_dropped(system, state, x)),
+        place=_place(state, transition) if label is LOSS and system.network.keeps_order else None,
     )
+
+
+def _place(state: State, loss: Transition) -> int | None:
+    assert loss.taken
+    queue = dict(state.channels)[loss.taken.channel]
+    if queue.count(loss.taken.message) == 1:
+        return None
+    return 1 + sum(takewhile(bool, map(eq, queue, loss.rest)))
 
 
 def _changes(system: System, before: State, after: State) -> Iterator[Change]:

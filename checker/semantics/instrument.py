@@ -149,6 +149,8 @@ def _read(function: FunctionType) -> _Instrumented | None:
     code = function.__code__
     if code.co_flags & source.LAZY_FLAGS or not is_user_file(code.co_filename):
         return None
+    if {"locals", "vars"} & set(code.co_names):  # the copy has one more variable
+        return None
     text = source.source_of(code.co_filename)
     is_current = source.position_of(function, text) is not None
     return _compile(code, code.co_filename, text) if is_current else None

@@ -160,3 +160,18 @@ def test_only_the_named_properties_are_shown_and_searched(tmp_path):
     assert shown(session, "properties") == "both witness not reached Reach"
     with pytest.raises(SpecError, match="no property that a run could break"):
         session.find(None, 1)
+
+
+def test_the_losses_of_equal_messages_in_a_queue_are_told_apart(tmp_path):
+    step = "self.require(not self.x)\nself.x = 1\nfor n in 1, 2, 1, 3: self.send(self.id, Ping(n))"
+    node = """
+        got: list[int] = []
+        @on
+        def ping(self, msg: Ping): self.got.append(msg.n)
+        @invariant
+        def unsorted(self): return self.got != [1, 2, 3]
+    """
+    session = explore(write_spec(tmp_path, step=step, node=node), peers=1, network="fifo", loss=1)
+    take(session, "peer 0 does go")
+    session.find("unsorted", 60)
+    assert any(each.endswith("number 3 in its channel") for each in headlines(session))

@@ -70,3 +70,11 @@ def test_a_bad_upload_is_refused_under_its_own_name(data, tmp_path):
         session.open_uploaded({name: data})
     assert str(refusal.value).startswith(name) and headlines(session) == [A]
     assert not (tmp_path / "mine.jsonl").exists()
+
+
+def test_a_search_that_finds_nothing_recalls_that_the_trace_left_the_state_open(tmp_path):
+    node = "@action\ndef flip(self): self.x = 1 - self.x"
+    session = explore(write_spec(tmp_path, step="self.x = self.choose([0, 5])", node=node), peers=1)
+    session.open_uploaded({"log.jsonl": b'{"node": "peer 0", "event": "go"}\n'})
+    session.find("fine", 60)
+    assert "may have led to another state" in session.notice[0]
