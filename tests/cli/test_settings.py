@@ -22,8 +22,9 @@ from tests.support import refusal, write_spec
 OPTIONS = [*main.CHECK_OPTIONS, *main.PROVE_OPTIONS, *main.SIMULATE_OPTIONS]
 FLAGS = {x for each in [*OPTIONS, *main.verify_command.params] for x in each.opts if "--" in x}
 CALLS = check, prove, simulate, verify, state_graph, runs, assert_implements, assert_fixed
+NO_NAMES = "--invariant", "--from"  # a decorator, and a keyword
 NAMES = sorted(
-    {each[2:].replace("-", "_") for each in FLAGS if each != "--invariant"}  # a decorator
+    {each[2:].replace("-", "_") for each in FLAGS if each not in NO_NAMES}
     | {name for call in CALLS for name in inspect.signature(call).parameters}
     | {"help", "N", "n", "no_recovery", "context", "words", "as_json", "_spec", "setting_0"}
 )
@@ -138,9 +139,9 @@ def test_bad_settings_in_a_call(keywords, words):
         ("check", "--set 2", "--set takes NAME=VALUE"),
         ("check", "--set timeout=x", "The setting timeout must be a whole number"),
         ("check", "--set timeuot=2", "Did you mean timeout?"),
-        ("check", "--seed 1 --set seed=1", "seed is given twice"),
+        ("check", "--runs 1 --set runs=1", "runs is given twice"),
         ("check", "--set seed=1 --set seed=2", "seed is given twice"),
-        ("check", "--seed 1 --unset seed", "seed is given twice"),
+        ("check", "--runs 1 --unset runs", "runs is given twice"),
         ("simulate", "--sweep timeout=1,2 --set timeout=1 --unset sweep", "both given and swept"),
         ("verify run.jsonl --spec", "--format 2", "write --set format=N"),
         ("verify run.jsonl --spec", "--threads 2", "Write --set threads=N"),
@@ -164,7 +165,7 @@ def test_a_fixed_flag_keeps_its_meaning_and_says_so(crowded, run):
 
 
 def test_short_flags_work_wherever_they_are_free(crowded, run):
-    short = {"N": 4, "n": 5, "seed": 6, "settings": 7, "properties": 8, "model": 9, "checks": 10}
+    short = {"N": 4, "n": 5, "runs": 6, "settings": 7, "properties": 8, "model": 9, "checks": 10}
     flags = [f"--{x} {y}" for x, y in short.items()]
     assert short.items() <= parameters(run("check", crowded, *flags, "--json")).items()
 
@@ -198,7 +199,7 @@ def test_switches_keep_the_half_that_is_free(flags, changed, run, tmp_path):
 
 def test_help_and_list_show_the_form_that_works(crowded, run, monkeypatch):
     status, out, _ = run("check", crowded, "--help")
-    assert status == 0 and "--seed N" in out and "--timeout SECONDS" in out
+    assert status == 0 and "--runs N" in out and "--timeout SECONDS" in out
     assert all(f"--set {name}=N" in out for name in ("timeout", "help", "set", "json", "bug"))
     assert "--set seed=N" in run("simulate", crowded, "--help")[1]
     monkeypatch.setattr("checker.catalog.LIBRARY", [str(crowded)])

@@ -115,7 +115,7 @@ def test_a_fault_beyond_the_search_does_not_change_its_result(beyond, tmp_path, 
 
 def test_a_model_that_is_only_large_names_its_largest_node():
     advice = check("paxos", acceptors=5, max_states=300_000, reduce=False).advice
-    assert "has the most states of its own" in advice[0] and "No value is seen" in advice[-1]
+    assert "has the most states of its own" in advice[0] and "No value is seen" in advice[-2]
     assert not check("paxos", acceptors=2).advice
 
 

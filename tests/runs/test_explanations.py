@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from checker import check, to_text
-from checker.explorer import engine
+from checker.explorer.confirmation import Confirmer
 from checker.language.system import System
 from checker.runs.lifetimes import lifetimes
 from checker.runs.run import describe_run_in_full, states_along
@@ -121,6 +121,6 @@ def test_shrinking_keeps_to_the_constraints(tmp_path):
 
 
 def test_a_limit_while_shrinking_keeps_the_violation(monkeypatch):
-    monkeypatch.setattr(engine._Check, "_may_go_on", lambda self: False)
+    monkeypatch.setattr(Confirmer, "_may_go_on", lambda self: False)
     result = check("ricart-agrawala", bug="no-tie-break", search="dfs")
     assert result.verdict == "violated" and len(result.counterexample.steps) > 10
