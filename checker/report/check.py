@@ -201,7 +201,7 @@ def sweep(result: Result) -> Table:
             about = ", ".join(violated(each.properties)) or (each.reason or "").partition(". ")[0]
             outcome = [each.verdict, about, f"{each.states:,}", f"{each.seconds:.1f}"]
         rows.append([*map(as_typed, settings.values()), *outcome])
-    names = [f"{name}=" for name in result.points[0].settings] if rows else []
+    names = result.points[0].settings if rows else ()
     return Table(rows, (*names, "Verdict", "Why", "States", "Seconds"), numbers=2)
 
 
