@@ -23,6 +23,9 @@ from checker.loader import spec_name
 from checker.runs.results import Verdict
 from checker.runs.run import states_along
 from checker.runs.start import start_after
+from checker.semantics.runner import Runner
+from checker.semantics.states import is_initial
+from checker.semantics.steps import Steps
 from checker.verifier.log.log_map import LogMap
 from checker.verifier.options import VerifyOptions
 
@@ -42,6 +45,7 @@ class CheckPlan:
     from_trace: Sequence[AnyPath] | AnyPath | None
     mapping: LogMap | None
     progress: Callable[[Progress], None] | None
+    writes_trace: bool = False
     # The system of the first violation, and the run that its counterexample goes on from.
     _violated: "tuple[System, RecordedRun | None] | None" = field(default=None, init=False)
 
@@ -83,6 +87,11 @@ class CheckPlan:
             return not_begun(
                 self.system(swept), spec_name(self.spec), self.properties, options, reason
             )
+        if self.writes_trace and not is_initial(Steps(Runner(run.system)), run.first):
+            raise SpecError(
+                "The log does not begin in an initial state of the spec, so no trace can record "
+                "the run. Leave out --trace."
+            )
         system = run.new_system(self.lemmas)
         start_after(system, run.system, states_along(run.first, run.path))
         # That a witness is out of reach from here says nothing against the spec.
@@ -108,6 +117,12 @@ class CheckPlan:
         given = self.from_trace or ()
         paths = [given] if isinstance(given, str | os.PathLike) else given
         files, lines = zip(*(parse_place(os.fspath(each)) for each in paths), strict=True)
+        for file in filter(_is_stream, files) if swept else ():
+            name = "standard input" if file == "-" else file
+            raise SpecError(
+                f"--sweep reads the log once for each row, but {name} can be read only once. "
+                "Save the log in a file."
+            )
         line = next((each for each in lines if each is not None), None)
         options = VerifyOptions(
             self.spec,
@@ -119,6 +134,12 @@ class CheckPlan:
         )
         run = recorded_run(files, line, options)
         return Start(files, line, len(run.path), run.notes), run
+
+
+def _is_stream(file: str) -> bool:
+    return file == "-" or (
+        os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file))
+    )
 
 
 def _from_there(result: Result, start: Start, run: "RecordedRun") -> Result:
@@ -137,6 +158,8 @@ def _from_there(result: Result, start: Start, run: "RecordedRun") -> Result:
         # Whether a witness can be reached depends on the start too, either way.
         if own and (each.verdict is Verdict.HOLDS or each.kind == MethodKind.WITNESS.value):
             each, doubt = replace(each, verdict=Verdict.INCONCLUSIVE, note=None, run=None), own
+        elif is_live and each.verdict is Verdict.VIOLATED:
+            doubt = doubt or run.liveness_doubt([each.name], waits=True)
         properties.append(each)
     if not doubt:
         return result

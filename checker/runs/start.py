@@ -28,24 +28,28 @@ def start_after(system: System, source: System, states: Sequence[State]) -> None
             system.waiting[prop.name, prop.node._component if prop.node else None] = waits
 
 
-def may_wait_after_other_run(
-    system: System, prop: Property, states: Sequence[State], is_reordered: bool
+def may_differ_after_other_run(
+    system: System, prop: Property, states: Sequence[State], waits: bool, is_reordered: bool
 ) -> bool:
-    """Whether a property that does not wait after a run may do so after another with the same end.
+    """Whether a property is as `waits` says after a run, but may not be after another to its end.
 
     With `is_reordered`, each node goes through the same local states in both runs.
     """
     monitor = PropertyMonitor(Runner(system), prop)
-    if prop.method.kind not in _WAITING or _waits_after(monitor, states):
+    if prop.method.kind not in _WAITING or _waits_after(monitor, states) != waits:
         return False
     if is_reordered and reads_only_own_node(prop, monitor.reads):
         return False
-    return _waits_after(monitor, states[-1:], waits=True)
+    return _waits_after(monitor, states[-1:], waited=not waits) != waits
 
 
-def _waits_after(monitor: PropertyMonitor, states: Sequence[State], waits: bool = False) -> bool:
+def _waits_after(
+    monitor: PropertyMonitor, states: Sequence[State], waited: bool | None = None
+) -> bool:
+    """`waited` says whether it waited before these states, if they are not the first of the run."""
+    waits = bool(waited)
     for index, state in enumerate(states):
         if isinstance(value := monitor.value(state, state), SpecError):
             raise value
-        waits = still_waits(waits, value, is_first=index == 0)
+        waits = still_waits(waits, value, is_first=index == 0 and waited is None)
     return waits

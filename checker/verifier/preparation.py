@@ -28,6 +28,8 @@ class Preparation:
         self.spec = bind_spec(trace.header, options)
         self.ordered, self.unread = OrderedTrace(trace), UnreadNames(trace)
         self.names: NodeNames | None = None
+        self.numberings: list[NodeNames] = []  # of which `names` is the first
+        self._start = Cut()
         self.rules: list[Rule] = []
         self.contradictions: list[Finding] = []  # between a line and the send of its message
         self.cycle: Finding | None = None  # if no order of the events fits
@@ -43,25 +45,29 @@ class Preparation:
             has_state = event.fields or event.before
             if event.name not in (*OF_THE_SYSTEM, *steps, IGNORED) and not has_state:
                 raise trace.lacks_node(event)
-        ways = numberings(spec.system, spec.settings, trace) if spec else []
+        ways = self.numberings = numberings(spec.system, spec.settings, trace) if spec else []
         self.names = ways[0] if ways else None
         network = ways[0].system.network if ways else None
         checks = [*self._options.checks, *trace.header.get("checks", ())]
         is_fifo = any(rule.needs_fifo for name, rule in RULES.items() if name in checks)
         self.contradictions, orphans = matching.match(trace, network, is_fifo)
-        cut = self._cut(orphans)
+        cut = self._start = self._cut(orphans)
         self.cycle = self.ordered.linearize()
         self.rules = select(self.ordered, checks, steps)
         self.unread = self._find_unread()
         if self.cycle:
             return
         log = self.log = TypedLog(ways[0], trace, self.unread, cut) if ways else None
-        self.other_logs = (TypedLog(x, trace, self._find_unread(), cut) for x in ways[1:])
+        self.other_logs = map(self.typed, ways[1:])
         unsent = (x for x in orphans if not cut.states and (log is None or log.needs_send(x)))
         if trace.is_complete:
             self.contradictions += first_few(map(matching.unsent, unsent))
         else:
             trace.omissions += first_few(map(matching.orphan, unsent))
+
+    def typed(self, names: NodeNames) -> TypedLog:
+        """Return the prepared trace as a log of these nodes."""
+        return TypedLog(names, self._trace, self._find_unread(), self._start)
 
     def _cut(self, orphans: list[Event]) -> Cut:
         """Remove the lines before the start from a log that begins in mid-run."""

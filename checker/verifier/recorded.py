@@ -1,9 +1,11 @@
 """Reads a saved run or a log as a run of its spec, so that a search can go on from its end."""
 
+import contextlib
 import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from checker.files import AnyPath
@@ -12,7 +14,8 @@ from checker.limits.interrupts import Stopped
 from checker.process import rare_collections
 from checker.verifier.conform.binding import BoundSpec
 from checker.verifier.conform.fit import Fit
-from checker.verifier.conform.last_state import doubts, known_past
+from checker.verifier.conform.last_state import doubt_of_ending, doubts, known_past
+from checker.verifier.conform.names import NodeNames
 from checker.verifier.conform.ordered_run import OrderedRun
 from checker.verifier.conform.prefix import Prefix
 from checker.verifier.conform.real_run import RecordedRun, RunPlan, allow_logged_faults
@@ -21,6 +24,7 @@ from checker.verifier.conform.replay import replay
 from checker.verifier.conform.search import SearchStatus
 from checker.verifier.conform.typed_log import TypedLog
 from checker.verifier.engine import open_inputs
+from checker.verifier.formats.documents import SHARES_LINES
 from checker.verifier.formats.trace_handler import TraceHandler
 from checker.verifier.log.events import Trace
 from checker.verifier.log.log_map import HOW_TO_BEGIN
@@ -32,6 +36,12 @@ from checker.verifier.result import Finding
 __all__ = ["RecordedRun", "parse_place", "recorded_run"]
 
 _MOST_BAD_LINES = 3  # after the wanted line, before all that follows that line is left unread
+# The readers advise flags of `verify`. Here a header or a mapping has to say the same.
+_ADVICE = {
+    r"add --ignore .+?\.(?= |$)|--ignore it\.": 'list it under "ignore" in the header or mapping.',
+    r"give --format (\w+)": r'give a mapping with format="\1"',
+    r"Give --regex (.+?), or --format": r"Give a mapping with a regex \1, or with a format",
+}
 
 
 class _Misfit(SpecError):
@@ -53,6 +63,17 @@ def recorded_run(files: Sequence[AnyPath], line: int | None, options: VerifyOpti
         raise SpecError("No file is given to start from.")
     if line is not None and (count := len(files_in(files))) > 1:
         raise SpecError(f"A line can be given only for one file, but there are {count:,}.")
+    try:
+        return _open_and_read(files, line, options)
+    except SpecError as error:
+        for pattern, advice in _ADVICE.items():
+            error.message = re.sub(pattern, advice, error.message)
+        raise
+
+
+def _open_and_read(
+    files: Sequence[AnyPath], line: int | None, options: VerifyOptions
+) -> RecordedRun:
     with rare_collections():
         format, inputs = open_inputs(files, None, options)
         if not format.takes_spec:
@@ -124,6 +145,7 @@ class _Reconstruction:
 
     def run(self) -> RecordedRun:
         trace, prepared, watchdog = self._trace, self._prepared, self._watchdog
+        self._check_lines()
         watchdog.task = "matching messages"
         prepared.run()
         if cycle := prepared.cycle:
@@ -136,14 +158,34 @@ class _Reconstruction:
             self._expect_started(prepared.log, self._line)
             self._prefix = Prefix(prepared.ordered, self._line)
         self._refuse(prepared.contradictions)
-        fit = self._best_fit(prepared.log)
+        fit = self._sized_fit(prepared.log)
         omissions = chain(trace.omissions, fit.log.misplaced, fit.log.unread.mostly_unread())
         self._doubts += map(_as_clause, filter(self._is_within, omissions))
         watchdog.task = "finding the last state"
         run = OrderedRun(fit.log, *replay(fit, prepared.ordered.merged), prepared.ordered)
         plan = RunPlan(run, fit)
         doubt = next(chain(self._doubts, doubts(self._spec, fit, run, plan)), None)
-        return plan.recorded(self._spec, doubt, known_past(fit, run))
+        found = plan.recorded(self._spec, doubt, known_past(fit, run))
+        if doubt or "events" in trace.header:  # A saved run ends only for its own bounds.
+            return found
+        return replace(found, doubt=doubt_of_ending(fit.log, found))
+
+    def _check_lines(self) -> None:
+        """Refuse an empty log or an unclear line, and doubt a wrong count in the header."""
+        trace, line, where = self._trace, self._line, Location(self._trace.files[0])
+        count = trace.header.get("events")
+        if line is None and not len(trace) and count != 0:
+            raise SpecError("The log has no event, so there is no run to start from.", where)
+        if line is not None and any(SHARES_LINES in note for note in trace.notes):
+            problem = f"The file {SHARES_LINES}, so a line does not name a step"
+            raise SpecError(f"{problem}. Put each event on a line of its own.", where)
+        if count is None or count == len(trace):
+            return
+        if line is not None:  # A saved run numbers its events, which shows where one is missing.
+            orders = [event.order for event in trace if event.line <= line]
+            if len(orders) <= count and set(orders) == set(range(1, len(orders) + 1)):
+                return
+        self._doubts.append(f"the header counts {count:,} events, and the log has {len(trace):,}")
 
     @staticmethod
     def _expect_started(log: TypedLog, line: int) -> None:
@@ -152,12 +194,41 @@ class _Reconstruction:
             message = f"The state of all nodes is known only from line {start.line} on."
             raise SpecError(message, Location(start.file, line))
 
-    def _best_fit(self, log: TypedLog) -> Fit:
+    def _sized_fit(self, log: TypedLog) -> Fit:
+        """Return a fit in which no role is smaller than its default, or else note a doubt.
+
+        A node that the log does not name may only have been silent so far.
+        """
+        prepared, usual = self._prepared, self._spec.system({})
+        free = [x for x in usual.roles if x.name in usual.settings.keys() - self._spec.settings]
+
+        def lacking(names: NodeNames) -> list[str]:
+            return [x.name for x in free if names.system.values[x.name] < len(x.ids)]
+
+        def filled(names: NodeNames) -> TypedLog:
+            sizes = {x.name: max(names.system.values[x.name], len(x.ids)) for x in free}
+            system = self._spec.system(sizes)
+            system.lift_bounds()
+            return prepared.typed(names.resized(system))
+
+        if any(map(lacking, prepared.numberings)):
+            with contextlib.suppress(SpecError):
+                logs = map(filled, prepared.numberings)
+                return self._best_fit(next(logs), logs)
+        fit = self._best_fit(log, prepared.other_logs)
+        self._doubts += (
+            f"nothing gives the number of {name}, and the log does not fit the default of "
+            f"{usual.values[name]:,}"
+            for name in lacking(fit.log.names)
+        )
+        return fit
+
+    def _best_fit(self, log: TypedLog, others: Iterator[TypedLog]) -> Fit:
         """Return a fit of every wanted line. It notes a doubt if two numberings of nodes fit."""
         fit = self._fit(log, is_brief=False)
         has_zero = any(id and not id._index for id in log.names.own_names)
         is_settled = fit.is_whole and has_zero and not log.names.from_one
-        if not is_settled and (other := self._other_fit(fit)):
+        if not is_settled and (other := self._other_fit(fit, others)):
             is_ruled_out = any(x.status is SearchStatus.REJECTED for x in other.searches)
             if fit.is_whole and not is_ruled_out:
                 self._doubts.append(
@@ -170,10 +241,10 @@ class _Reconstruction:
             raise _misfit(min(found, key=lambda each: (each.file, each.line)))
         return fit
 
-    def _other_fit(self, first: Fit) -> Fit | None:
+    def _other_fit(self, first: Fit, others: Iterator[TypedLog]) -> Fit | None:
         """Return the fit for the other numbering of nodes, if the log can be read in that way."""
         try:
-            log = next(self._prepared.other_logs, None)
+            log = next(others, None)
             return None if log is None else self._fit(log, is_brief=first.is_whole)
         except SpecError:  # such as a partition that names a node 0
             return None

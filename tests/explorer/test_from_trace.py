@@ -4,7 +4,10 @@ import json
 
 import pytest
 
-from checker import SpecError, check, to_json, to_text, verify
+from checker import LogMap, SpecError, check, to_json, to_text, verify
+from checker.check_plan import CheckPlan
+from checker.limits.options import Options
+from checker.loader import load_spec
 from tests.support import ROOT, cli, write_spec
 
 # A peer goes up from 0 to 3, or down to -3.
@@ -92,3 +95,33 @@ def test_a_real_log_with_one_more_crash():
     points = [each["result"] for each in json.loads(done.stdout)["points"]]
     assert done.returncode == 0 and [each["model"]["crashes"] for each in points] == [0, 1]
     assert points[0]["states"] < points[1]["states"]
+
+
+def test_a_goal_that_the_run_may_have_met_gets_a_note(tmp_path):
+    node = """
+    @eventually
+    def was_five(self): return self.x == 5
+    @initial
+    def begin(self): self.x = self.choose([5, 0])
+    @action
+    def flip(self): self.x = 1 - min(self.x, 1)
+    """
+    spec = write_spec(tmp_path, step="self.x = 1", node=node)
+    result = check(spec, from_trace=log(tmp_path, "go"), peers=1, properties="was_five")
+    assert result.verdict == "violated"
+    assert "whether was_five still waits" in result.advice[-1]
+
+
+def test_a_sweep_cannot_read_standard_input(tmp_path):
+    with pytest.raises(SpecError, match="standard input can be read only once"):
+        check(write_spec(tmp_path, node=FORK), from_trace="-", sweep={"crashes": [0, 1]})
+
+
+def test_a_run_from_no_initial_state_cannot_be_saved(tmp_path):
+    spec = load_spec(str(write_spec(tmp_path, node=FORK)))
+    mapping = LogMap(unlogged=[])
+    mapping.start(x=1)
+    file = log(tmp_path, "up")
+    plan = CheckPlan(spec, None, {}, None, (), file, mapping, None, writes_trace=True)
+    with pytest.raises(SpecError, match="Leave out --trace"):
+        plan.check({}, Options(), None, None)

@@ -6,7 +6,21 @@ from functools import partial
 
 import pytest
 
-from checker import LogMap, SpecError, check, verify
+from checker import (
+    Id,
+    LogMap,
+    Message,
+    Node,
+    Role,
+    Spec,
+    SpecError,
+    action,
+    check,
+    ghost,
+    on,
+    role,
+    verify,
+)
 from checker.explorer import reference
 from checker.explorer.engine import explore
 from checker.language.declare import SAFETY
@@ -368,3 +382,134 @@ def test_a_log_can_resume_with_a_node_that_is_down(tmp_path):
     assert "ghosts are not known: seen" in resumed("seen: int = ghost(0)").doubt
     with pytest.raises(SpecError, match="known only from line 2"):
         resumed(PINGS, 1)
+
+
+def test_messages_that_differ_only_in_a_ghost_are_unclear_without_an_id(tmp_path):
+    class Tagged(Message):
+        tag: int = ghost(0)
+
+    class Peer(Node):
+        @action
+        def tell(self):
+            for tag in 1, 2:
+                self.broadcast(Peer, Tagged(tag))
+
+        @on
+        def told(self, msg: Tagged):
+            pass
+
+    class Tags(Spec):
+        peers: Role[Peer] = role(2)
+
+    def doubt(**keys):
+        sends = [send("peer 0", "peer 1", id, "Tagged") for id in "ab"]
+        taking = event("peer 1", "receive", message="Tagged", **{"from": "peer 0"}, **keys)
+        file = save(tmp_path, [LOGS_ALL, event("peer 0", "tell"), *sends, taking])
+        return recorded_run([file], None, VerifyOptions(Tags)).doubt
+
+    assert "several messages" in doubt()
+    assert doubt(id="a") is None
+
+
+def test_a_type_of_message_that_no_line_receives_may_have_arrived(tmp_path):
+    class Ask(Message):
+        pass
+
+    class Ack(Message):
+        pass
+
+    class Peer(Node):
+        is_acked: bool = False
+        is_closed: bool = False
+
+        @action
+        def ask(self):
+            self.broadcast(Peer, Ask())
+
+        @action
+        def close(self):
+            self.is_closed = True
+
+        @on
+        def asked(self, msg: Ask, sender: Id):
+            self.send(sender, Ack())
+
+        @on
+        def acked(self, msg: Ack):
+            self.is_acked |= not self.is_closed
+
+    class Acks(Spec):
+        peers: Role[Peer] = role(2)
+
+    def doubt(line=None, **header):
+        lines = [event("peer 0", "ask"), send("peer 0", "peer 1", "m1", "Ask"), take(1)]
+        lines += [send("peer 1", "peer 0", "m2", "Ack"), event("peer 0", "close")]
+        file = save(tmp_path, [{"format": 1, **header}, *lines])
+        return recorded_run([file], line, VerifyOptions(Acks)).doubt
+
+    assert "no line receives any Ack" in doubt()
+    assert (doubt(5), doubt(unlogged=[])) == (None, None)
+    assert "unlogged steps happen (receiving Ack)" in doubt(unlogged=["Ack"])
+
+
+def test_a_role_has_its_default_size_unless_the_log_rules_that_out(read):
+    run = read([event("peer 0", "reset")], node=PICKS)
+    assert (len(run.system.ids), run.doubt) == (2, None)
+    node = "@action\ndef go(self):\n    self.x = len(self.spec.peers)"
+    alone = [event("peer 0", "go", fields={"x": 1})]
+    assert "the number of peers" in read(alone, node=node).doubt
+    assert read(alone, node=node, peers=1).doubt is None
+    assert read([event("peer 0", "go", fields={"x": 2})], node=node).doubt is None
+
+
+def test_a_send_with_no_line_leaves_a_doubt(read):
+    step, ping = tell(1)
+    outage = [event("peer 0", "crash"), event("peer 0", "recover")]
+    for lines, line in ([step], None), ([step, outage[0]], None), ([step, *outage, *tell(2)], 2):
+        assert "has sent its Ping to peer 1" in read(lines, line).doubt
+    # With unlogged steps, the run is cut before the send line.
+    assert read([step, ping], 2, header={"format": 1}).doubt is None
+
+
+def test_an_end_that_the_spec_can_go_past_leaves_a_doubt(read):
+    lines = [*tell(1), {"event": "end"}]
+    assert "nothing new happens" in read(lines).doubt
+    assert read(lines, 3).doubt is None
+    node = "@action\ndef go(self):\n    self.x = 1"
+    lines = [event("peer 0", "go"), event("peer 1", "go"), {"event": "end"}]
+    assert read(lines, node=node).doubt is None
+    assert "nothing new happens" in read(lines[::2], node=node).doubt
+
+
+def test_a_choice_that_may_reach_a_shared_field_is_open(read, tmp_path):
+    parts = {"node": "@action\ndef pick(self):\n    self.x = self.choose([0, 1])"}
+    parts["node"] += "\n@action\ndef publish(self):\n    self.spec.y = self.x"
+    parts["spec"] = "y: int = shared(0)"
+    lines = [event("peer 0", "pick"), event("peer 0", "publish"), event("peer 1", "pick")]
+    assert "a choice at" in read(lines, **parts).doubt
+    assert verify(tmp_path / "trace.jsonl", spec=write_spec(tmp_path, **parts)).verdict == "holds"
+
+
+def test_a_wrong_count_of_events_leaves_a_doubt_unless_the_line_comes_first(read):
+    lines = [event("peer 0", "reset", order=order) for order in (1, 3)]
+    parts = {"node": PICKS, "header": LOGS_ALL | {"events": 3}}
+    for line in None, 3:
+        assert "counts 3 events, and the log has 2" in read(lines, line, **parts).doubt
+    assert read(lines, 2, **parts).doubt is None
+
+
+def test_an_empty_log_and_a_line_with_several_events_are_refused(tmp_path):
+    options = VerifyOptions(write_spec(tmp_path, node=PICKS))
+    with pytest.raises(SpecError, match="has no event"):
+        recorded_run([save(tmp_path, [])], None, options)
+    array = save(tmp_path, [[LOGS_ALL, event("peer 0", "reset")]])
+    assert len(recorded_run([array], None, options).path) == 1
+    with pytest.raises(SpecError, match="several events on one line"):
+        recorded_run([array], 1, options)
+
+
+def test_the_advice_for_a_near_miss_needs_no_flag_of_verify(read):
+    lines = [event("peer 0", "reset"), event("peer 0", "resets")]
+    with pytest.raises(SpecError, match='list it under "ignore" in the header'):
+        read(lines, node=PICKS)
+    assert read(lines, node=PICKS, header=LOGS_ALL | {"ignore": ["resets"]}).doubt is None

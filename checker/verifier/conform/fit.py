@@ -87,10 +87,13 @@ class Fit:
     @cached_property
     def has_guess(self) -> bool:
         """Whether the run has a choice or an initial state that the log leaves open."""
-        if any(search.has_open_guess() for search in self.searches):
+        try:
+            if any(search.has_open_guess() for search in self.searches):
+                return True
+            rivals = map(self._has_rival, self.searches)
+            return self.is_whole and (self.has_more_starts or any(rivals))
+        except NotDecomposable:  # A node alone cannot rule out a way that involves the others.
             return True
-        rivals = map(self._has_rival, self.searches)
-        return self.is_whole and (self.has_more_starts or any(rivals))
 
     def _has_rival(self, search: RunSearch) -> bool:
         """Return whether the lines may also fit another initial state."""
@@ -98,10 +101,7 @@ class Fit:
         if not others:
             return False
         rival = RunSearch(search.moves.fresh(), others)
-        try:
-            next(rival.run(), None)
-        except NotDecomposable:
-            return True
+        next(rival.run(), None)
         return rival.status is not SearchStatus.REJECTED
 
     @cached_property

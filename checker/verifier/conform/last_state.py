@@ -5,6 +5,7 @@ Each reason is a clause that can follow "but".
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 from checker.language.network import Channel
 from checker.language.system import FAULT_BUDGETS
@@ -12,14 +13,16 @@ from checker.language.values import Frozen
 from checker.semantics import faults
 from checker.semantics.call import separated
 from checker.semantics.ghosts import erase
-from checker.semantics.steps import LOSS
+from checker.semantics.runner import Runner
+from checker.semantics.states import is_terminal, transitions
+from checker.semantics.steps import LOSS, Steps
 from checker.verifier.conform import rivals
 from checker.verifier.conform.binding import BoundSpec
 from checker.verifier.conform.fit import Fit
 from checker.verifier.conform.ordered_run import OrderedRun
-from checker.verifier.conform.real_run import Past, RunPlan
+from checker.verifier.conform.real_run import Past, RecordedRun, RunPlan
 from checker.verifier.conform.replay import RunStep
-from checker.verifier.conform.typed_log import RECEIVE
+from checker.verifier.conform.typed_log import NOTE, RECEIVE, SEND, TypedLog
 from checker.verifier.conform.values import Matcher
 
 _MOST_COMPARISONS = 500_000  # of lines that leave fields out with the messages that they may mean
@@ -38,15 +41,31 @@ def doubts(spec: BoundSpec, fit: Fit, run: OrderedRun, plan: RunPlan) -> Iterato
         yield f"it is open whether {step.event.location} sends before its receiver crashes"
     if step := plan.unclear_loss or _unclear_message(fit, run):
         yield f"{step.event.location} has no id, and may be about any of several messages"
+    yield from _missing_sends(run)
+    yield from _unlogged_receives(run)
     if "events" not in fit.ordered.trace.header:  # A saved run has a line for each drop.
         yield from _unlogged_drops(spec, run, plan)
     yield from _other_runs(spec, fit, run, plan)
 
 
+def doubt_of_ending(log: TypedLog, run: RecordedRun) -> str | None:
+    """Return a reason if a search would go on where an `end` or `loop` line says what follows."""
+    if not (entry := next(log.entries("end", "loop"), None)):
+        return None
+    last = (run.path[-1].target if run.path else None) or run.first
+    if not last.channels and is_terminal(last, transitions(Steps(Runner(run.system)), last)):
+        return None
+    return (
+        f"{entry.event.location} says that nothing new happens, though a message is in flight or "
+        "a step is enabled"
+    )
+
+
 def known_past(fit: Fit, run: OrderedRun) -> Past:
     """Return what the log leaves open of the states before its last."""
     log = fit.log
-    if log.has_unlogged_steps or (log.start and log.start.is_mid_run) or fit.has_guess:
+    may_lack_steps = log.has_unlogged_steps or log.presumed_late
+    if may_lack_steps or (log.start and log.start.is_mid_run) or fit.has_guess:
         return Past.OPEN
     if run.has_one_order:
         return Past.KNOWN
@@ -54,14 +73,17 @@ def known_past(fit: Fit, run: OrderedRun) -> Past:
 
 
 def _unclear_message(fit: Fit, run: OrderedRun) -> RunStep | None:
-    """Return a step whose line has no id, and leaves out what tells two messages apart."""
+    """Return a step whose line has no id, and leaves out what tells two messages apart.
+
+    Every line leaves out the ghost fields.
+    """
     log, takers = fit.log, dict[tuple[Channel, bytes], RunStep]()
     moves = [step.advance.move for step in run.steps]
     for step, move in zip(run.steps, moves, strict=True):
         if move.taken and move.entry and move.entry.cause and step.event.id is None:
             takers.setdefault((move.taken.channel, step.event.message), step)
     received = Counter(x.taken.channel for x in moves if x.taken and x.kind == RECEIVE)
-    sent: dict[Channel, set[Frozen]] = {}
+    sent: dict[Channel, Counter[Frozen]] = {}  # how many different messages have these real fields
     left = _MOST_COMPARISONS
     for (channel, text), step in takers.items():
         entry, taken = step.advance.move.entry, step.advance.move.taken
@@ -71,17 +93,64 @@ def _unclear_message(fit: Fit, run: OrderedRun) -> RunStep | None:
             Matcher(log.names, log.derived, log.is_untyped),
             entry.message if text else {},
         )
-        matcher.difference(taken.message, line)
-        if text and not matcher.saw_partial:
-            continue
         if run.system.network.is_queue and received[channel] == len(run.lifetimes[channel]):
             continue  # Every message has arrived, and so in the order of sending.
         if channel not in sent:
-            sent[channel] = {erase(each.send.message) for each in run.lifetimes[channel]}
+            sent[channel] = Counter(map(erase, {x.send.message for x in run.lifetimes[channel]}))
+        if sent[channel][erase(taken.message)] > 1:
+            return step
+        matcher.difference(taken.message, line)
+        if text and not matcher.saw_partial:
+            continue
         left -= len(sent[channel])
         if left < 0 or sum(not matcher.difference(each, line) for each in sent[channel]) > 1:
             return step
     return None
+
+
+def _missing_sends(run: OrderedRun) -> Iterator[str]:
+    """Yield a reason for each send that should have a line and has none, so it may not be made."""
+    log = run.log
+    matcher = Matcher(log.names, log.derived, log.is_untyped)
+    # A run that is read up to some line may have the sends of its last steps in the lines after it.
+    later = [list(takewhile(lambda x: x.kind in (SEND, NOTE), each)) for each in log.later]
+    for step in (each for each in run.steps if None in each.advance.sends):
+        for entry, send in zip(step.advance.sends, step.effect.sends, strict=True):
+            if entry or not log.is_logged(SEND, send.kind.__name__):
+                continue
+            to = run.system.ids[send.to]
+            is_last = step.advance.point.done_in(send.sender) == len(log.processes[send.sender])
+            lines = (x for x in later[send.sender] if is_last and x.peer is to)
+            found = next(
+                (x for x in lines if not matcher.difference(send.message, x.message)), None
+            )
+            if found:
+                later[send.sender].remove(found)
+            else:
+                yield (
+                    f"no line says that the step at {step.event.location} has sent its "
+                    f"{send.kind.__name__} to {to}"
+                )
+
+
+def _unlogged_receives(run: OrderedRun) -> Iterator[str]:
+    """Yield a reason if a message that is presumed late may have arrived before a logged step.
+
+    An arrival that no logged step depends on is one that a search can still make.
+    """
+    if not (kinds := run.log.presumed_late):
+        return
+    # The last step of each process that may depend on any node.
+    outward = {x.process: x for x in run.steps if x.foreign or not x.advance.move.node}
+    for (_, to), lifetimes in run.lifetimes.items():
+        if oldest := next((x for x in lifetimes if x.send.kind.__name__ in kinds), None):
+            for step in *run.processes[to][-1:], *outward.values():
+                if not (oldest.sent and run.precedes(step, oldest.sent)):
+                    yield (
+                        f"no line receives any {oldest.send.kind.__name__}, so without "
+                        f'"unlogged" in the header, one may have reached {run.system.ids[to]} '
+                        f"before {step.event.location}"
+                    )
 
 
 def _unlogged_drops(spec: BoundSpec, run: OrderedRun, plan: RunPlan) -> Iterator[str]:

@@ -70,6 +70,12 @@ class NodeNames(dict[str, Id | None]):
         aliased = (name for name in self.aliases if self[name] is id)
         return self.own_names.get(id) or next(aliased, id._name)
 
+    def resized(self, system: System) -> "NodeNames":
+        """Return the same names for a system that has at least these nodes."""
+        names = NodeNames(system, self.from_one, self.aliases)
+        names.own_names = {names[node]: node for node in self.own_names.values()}
+        return names
+
     def number(self, id: Id) -> int:
         return id.index + (self.system.role_of[id._component].name in self.from_one)
 

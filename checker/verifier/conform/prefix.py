@@ -48,7 +48,8 @@ class Prefix:
 
 
 def _keep(log: TypedLog, counts: list[int]) -> None:
-    for entries in log.processes:
+    for entries, later in zip(log.processes, log.later, strict=True):
+        later[:0] = (x for x in entries if x.event.at >= counts[x.event.process])
         entries[:] = (x for x in entries if x.event.at < counts[x.event.process])
         for entry in entries:
             entry.sent = None  # in case a longer part has been fitted

@@ -19,7 +19,7 @@ from checker.language.settings import MAX_BUDGET
 from checker.language.system import FAULT_BUDGETS, System
 from checker.language.values import Frozen
 from checker.runs.run import states_along
-from checker.runs.start import may_wait_after_other_run
+from checker.runs.start import may_differ_after_other_run
 from checker.semantics import faults
 from checker.semantics.ghosts import erase_envelope
 from checker.semantics.permutation import Permutation
@@ -62,16 +62,17 @@ class RecordedRun:
         """Return another system with the same spec, bug and settings, for a search to change."""
         return self._build(lemmas)
 
-    def liveness_doubt(self, names: Collection[str] = ()) -> str | None:
+    def liveness_doubt(self, names: Collection[str] = (), waits: bool = False) -> str | None:
         """Return why one of these properties may still wait for its goal, though not on `path`.
 
-        A search does not look for the goal of such a property. `names` are as for `System.select`.
+        A search does not look for the goal of such a property. With `waits` it is the reverse: the
+        search looks for a goal that may have been met. `names` are as for `System.select`.
         """
         if self._past is Past.KNOWN:
             return None
-        states = states_along(self.first, self.path)
+        states, is_reordered = states_along(self.first, self.path), self._past is Past.UNORDERED
         for prop in self.system.select(names):
-            if may_wait_after_other_run(self.system, prop, states, self._past is Past.UNORDERED):
+            if may_differ_after_other_run(self.system, prop, states, waits, is_reordered):
                 return (
                     f"the log leaves open {self._past.value}, and so whether {prop.name} still "
                     "waits for its goal"

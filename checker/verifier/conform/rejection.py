@@ -18,7 +18,7 @@ from checker.runs.results import Verdict
 from checker.semantics.call import Call
 from checker.semantics.reads import FieldRead
 from checker.verifier.conform.fit import Fit
-from checker.verifier.conform.moves import EntryMismatch, Move, Moves, SearchPoint
+from checker.verifier.conform.moves import EntryMismatch, Move, Moves, NotDecomposable, SearchPoint
 from checker.verifier.conform.search import RunSearch, SearchStatus
 from checker.verifier.conform.typed_log import CONFORMANCE, NOTE, RECEIVE, SEND, LogEntry, TypedLog
 from checker.verifier.conform.values import real_fields
@@ -224,7 +224,11 @@ def _excuses(trace: Trace, search: RunSearch, mismatch: EntryMismatch) -> Iterat
     if search.status is SearchStatus.GAVE_UP:
         yield "Unlogged steps might explain it, but there are too many to try. Log more."
     if not trace.is_numbered:
-        guess = _missing_line(search)
+        try:
+            guess = _missing_line(search)
+        except NotDecomposable:
+            yield "A missing line may explain it, if its step depends on another node."
+            return
         if moves.watchdog.reason:
             yield f"A missing line may explain it, but {moves.watchdog.reason}."
         if guess:

@@ -74,6 +74,7 @@ class TypedLog:
         self.system, self.names = (system := names.system), names
         self._trace, self.unread = trace, unread
         self.processes: list[list[LogEntry]] = [[] for _ in range(len(system.ids) + 1)]
+        self.later: list[list[LogEntry]] = [[] for _ in self.processes]  # those cut off by a Prefix
         self.kinds = message_classes(system)
         mapping, classes = trace.mapping, [cls for cls, _ in system.fields_by_class()]
         self.start, self.cut = mapping.beginning if mapping else None, cut
@@ -83,6 +84,7 @@ class TypedLog:
         self._sends: dict[Event, LogEntry] = {}  # the first of each line
         self._resent = {(send.node, send.id) for send in trace.resent if send.id}
         self._checked_messages: set[bytes] = set()
+        self._named_in_sends: set[str] = set()  # the types of message that send lines give
         self._sent: dict[tuple[Any, ...], LogEntry] = {}
         self._actions = action_names(system)
         self.misplaced: list[Finding] = []  # the first step at a node that does not have it
@@ -121,13 +123,22 @@ class TypedLog:
     def is_logged(self, kind: str, name: str) -> bool:
         """Return whether the program logs this action, or the sends or receives of this message.
 
-        The header's `unlogged` says so exactly. Without it, whatever no line mentions is unlogged.
+        The header's `unlogged` says so, but of a message that has send lines, only the receives are
+        unlogged. Without it, whatever no line mentions is unlogged, unless it is `presumed_late`.
         """
         if self._declared is not None:
-            return name not in self._declared
-        if kind == RECEIVE and RECEIVE in self.logged and name in self.logged.get(SEND, ()):
-            return True  # it just has not arrived yet
-        return name in self.logged.get(kind, ())
+            return name not in self._declared or (kind == SEND and name in self._named_in_sends)
+        return name in self.logged.get(kind, ()) or (kind == RECEIVE and name in self.presumed_late)
+
+    @cached_property
+    def presumed_late(self) -> set[str]:
+        """The types of message with no receive line that are taken not to have arrived yet.
+
+        That is a guess, from the fact that their sends and other receives are logged.
+        """
+        if self._declared is not None or RECEIVE not in self.logged:
+            return set()
+        return self.logged.get(SEND, set()) - self.logged[RECEIVE]
 
     def entries(self, *kinds: str) -> Iterator[LogEntry]:
         return (entry for process in self.processes for entry in process if entry.kind in kinds)
@@ -258,6 +269,8 @@ class TypedLog:
             return
         if not event.to:
             raise SpecError('Against a spec, a send line needs "to".', event.location)
+        if isinstance(kind, str):
+            self._named_in_sends.add(kind)
         for name in event.to:
             to = self.names.expect(name, event)
             entry = LogEntry(SEND, event, process, at, fields, message, to)

@@ -9,6 +9,7 @@ from checker.language.errors import Location, SpecError
 from checker.verifier.log.sources import InputFile, LineCounter, last_line
 
 MAX_DEPTH = 200
+SHARES_LINES = "has several events on one line"
 _BRACKET = re.compile(r'(?:[^"{}\[\]]++|"(?:[^"\\]++|\\.)*+")*+([{}\[\]])', re.S)
 _SPACE = re.compile(r"\s*")
 _UNFINISHED = re.compile(r'[\w.+-]*\s*|"(?:[^"\\\n]++|\\.)*+\\?|\\?u\w{0,4}')
@@ -34,8 +35,7 @@ class Documents:
         numbers: Sequence[int] = [self.where(each).line or 1 for each in self.objects]
         if len(set(numbers)) < len(numbers):
             numbers = range(1, len(self.objects) + 1)
-            problem = f"{self.file} has several events on one line"
-            notes.append(f"{problem}, so its events are counted as lines.")
+            notes.append(f"{self.file} {SHARES_LINES}, so its events are counted as lines.")
         return zip(numbers, self.objects, strict=True)
 
     def _starts(self, text: str) -> list[tuple[int, bool]]:
