@@ -93,7 +93,15 @@ def check(
     if map is not None and not from_trace:
         raise SpecError("--map says how to read the log of --from. Give that too.")
     plan = CheckPlan(
-        cls, bug, given, found, _names(properties), from_trace, _mapping(map), progress
+        cls,
+        bug,
+        given,
+        found,
+        _names(properties),
+        from_trace,
+        _mapping(map),
+        progress,
+        trace is not None,
     )
     for point in swept if sweep else ():  # a bad setting is refused before the work
         plan.system(point)

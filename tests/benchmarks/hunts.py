@@ -9,6 +9,7 @@ from checker.language.errors import SpecError
 from checker.language.settings import as_typed
 from checker.language.system import System
 from checker.loader import load_spec
+from tests.benchmarks.beside_release import YARDSTICK, version
 from tests.benchmarks.contenders import CHECKER, clock
 from tests.benchmarks.rows import EVERYTHING, HERE
 
@@ -75,12 +76,12 @@ def table(repeat, selection=EVERYTHING):
 
 
 def figure8_table(repeat, seeds=range(5), limit=60):
+    """The goal is the time that the release takes for its yardstick."""
     model = [str(HERE / "workloads" / "raft.py"), "--bug", "figure8"]
-    rows = [
-        [
-            search,
-            *(_cell(seconds_to_find(search, [*model, "--seed", str(x)], limit)) for x in seeds),
-        ]
-        for search in ("hunt", "simulate")
-    ]
+    rows = []
+    for search in "hunt", "simulate":
+        times = (seconds_to_find(search, [*model, "--seed", str(x)], limit) for x in seeds)
+        rows.append([search, *map(_cell, times)])
+    goal = version("release").check(YARDSTICK).seconds
+    rows.append([f"the release on `{YARDSTICK}`", _cell(goal)])
     return ["Search", *(f"Seed {seed}" for seed in seeds)], rows
