@@ -111,6 +111,10 @@ def _answer(
 
 
 _maker: WorkerSampler  # in a forked worker
+# A worker holds this except while it makes runs. If it exited in the middle of sending a result,
+# the pool would wait for the rest of it for ever.
+_not_sampling = threading.Lock()
+_SENDING = 2  # seconds that it waits for that lock, since nobody may be left to read
 
 
 @contextlib.contextmanager
@@ -140,8 +144,19 @@ def _begin(maker: WorkerSampler, listening: int, speaking: int) -> None:
     gc.set_threshold(*RARE_COLLECTIONS)
     os.close(speaking)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=lambda: os.read(listening, 1) or os._exit(0), daemon=True).start()
+    _not_sampling.acquire()
+    threading.Thread(target=_exit_at_end_of, args=[listening], daemon=True).start()
+
+
+def _exit_at_end_of(pipe: int) -> None:
+    os.read(pipe, 1)
+    _not_sampling.acquire(timeout=_SENDING)
+    os._exit(0)
 
 
 def _make(swept: Settings, numbers: range) -> list[Sample]:
-    return _maker(swept, numbers)
+    _not_sampling.release()
+    try:
+        return _maker(swept, numbers)
+    finally:
+        _not_sampling.acquire()

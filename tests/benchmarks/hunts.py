@@ -13,12 +13,11 @@ from tests.benchmarks.beside_release import YARDSTICK, version
 from tests.benchmarks.contenders import CHECKER, clock
 from tests.benchmarks.rows import EVERYTHING, HERE
 
-LIMIT = 10  # seconds
+LIMIT = 3  # seconds
 SEARCHES = {
     "hunt": ["check", "--search", "hunt"],
     "bfs": ["check"],
     "simulate": ["simulate", "--runs", "10000000", "--weights", "varied"],
-    "simulate, equal weights": ["simulate", "--runs", "10000000", "--weights", "equal"],
 }
 
 
@@ -42,14 +41,17 @@ def _is_role(setting):
 
 
 def seconds_to_find(search, model, limit=LIMIT):
-    """The time of the whole command, or else its verdict."""
+    """The time of the whole command, or else why it shows no failing run."""
     command = [*CHECKER, *SEARCHES[search], *model, "--timeout", str(limit), "--json"]
 
     def job(shop):
         return json.loads(shop.run(*command, status=None))
 
     seconds, _, result = clock(" ".join([search, *model]), job)
-    return seconds if result["verdict"] == "violated" else result["verdict"]
+    if result["verdict"] != "violated":
+        return result["verdict"]
+    kinds = {each["name"]: each["kind"] for each in result["properties"]}
+    return "no witness" if kinds[result["counterexample"]["property"]] == "witness" else seconds
 
 
 def _cell(outcome):

@@ -14,7 +14,7 @@ CASES = [
     ("chord-lookup --bits 11 --sweep nodes=8,32,128,512,1024 --runs 50 --no-fingers", "hops"),
     ("swim --sweep members=10,100,1000 --runs 2", "messages_per_member_and_period"),
     (f"anti-entropy {MODES} --loss 0 --runs 10", "time_to_converge"),
-    ("paxos --acceptors 9 --bug ignore-reported-value", None),
+    ("paxos --acceptors 9 --bug ignore-reported-value --weights equal", None),
 ]
 
 
