@@ -8,20 +8,22 @@ import pytest
 # The pool reads the length of a result, and the worker is told to stop before it has sent the rest.
 HALF_SENT = """
 import time
+from multiprocessing import Event, parent_process
 from multiprocessing.connection import Connection
 from checker.simulator.pool import forked
 
-send = Connection._send
+send, is_half_sent = Connection._send, Event()
 
 def slowly(self, data):
     send(self, data)
-    if len(data) == 4:
+    if parent_process() and len(data) == 4:
+        is_half_sent.set()
         time.sleep(0.5)
 
 Connection._send = slowly
 with forked(lambda swept, numbers: bytes(100_000), 2) as start:
     start(None).submit({}, range(1))
-    time.sleep(0.25)
+    assert is_half_sent.wait(30)
 """
 
 
