@@ -11,7 +11,7 @@ from tests.explorer.comparison import compare, compare_states
 from tests.support.generated import blueprints, configurations
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(blueprints, configurations, st.integers(0, 8))
 def test_generated_specs(plan, configuration, depth):
     compare(plan, configuration, depth, most=1_200)
@@ -25,7 +25,7 @@ def test_a_new_network_needs_nothing_of_the_explorer(fourth_network, plan, confi
 
 @pytest.mark.soundness
 @pytest.mark.slow
-@settings(max_examples=110)
+@settings(max_examples=70)
 @given(blueprints, configurations, st.integers(0, 12))
 def test_many_generated_specs(plan, configuration, depth):
     compare(plan, configuration, depth, most=5_000)

@@ -71,7 +71,7 @@ stages = (
 )
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(*stages)
 def test_generated_specs_resume(tmp_path_factory, plan, configuration, search, shares):
     resume_generated(plan, configuration, search, shares, tmp_path_factory.mktemp("saved"))

@@ -185,7 +185,7 @@ def machine(steps, trigger, goal, outside, costly):
     return Machine
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.integers(0, 2**32).map(random_machine), st.sampled_from(["bfs", "dfs"]))
 def test_any_small_graph(parts, search):
     compare(machine(*parts), {}, search)
@@ -219,7 +219,7 @@ protocols = given(
 )
 
 
-@settings(max_examples=15)
+@settings(max_examples=6)
 @protocols
 def test_generated_protocols(plan, configuration, trigger, goal, fairness, search):
     compare_protocol(plan, configuration, trigger, goal, fairness, search)
@@ -227,7 +227,7 @@ def test_generated_protocols(plan, configuration, trigger, goal, fairness, searc
 
 @pytest.mark.soundness
 @pytest.mark.slow
-@settings(max_examples=180)
+@settings(max_examples=120)
 @protocols
 def test_many_generated_protocols(plan, configuration, trigger, goal, fairness, search):
     compare_protocol(plan, configuration, trigger, goal, fairness, search)

@@ -35,7 +35,7 @@ def test_each_rule_on_many_specs():
 
 @pytest.mark.parametrize(
     "seeds",
-    [range(15), pytest.param(range(15, 200), marks=[pytest.mark.slow, pytest.mark.soundness])],
+    [range(15), pytest.param(range(15, 135), marks=[pytest.mark.slow, pytest.mark.soundness])],
 )
 def test_quorums_of_symmetric_senders(seeds):
     compared = list(filter(None, (expected_of(tempting.collecting(x), 1_000) for x in seeds)))

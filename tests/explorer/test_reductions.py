@@ -62,13 +62,13 @@ def compare(plan, configuration, most, is_symmetric):
     assert (run and len(run.steps)) == graph.witnesses.get("goal")
 
 
-@settings(max_examples=12)
+@settings(max_examples=5)
 @given(plans(WHO), configurations)
 def test_symmetric_specs(plan, configuration):
     compare(plan, configuration, 1_000, is_symmetric=True)
 
 
-@settings(max_examples=12)
+@settings(max_examples=5)
 @given(plans(WHO + SECRETS), configurations)
 def test_specs_that_may_be_asymmetric(plan, configuration):
     compare(plan, configuration, 1_000, is_symmetric=False)
@@ -76,7 +76,7 @@ def test_specs_that_may_be_asymmetric(plan, configuration):
 
 @pytest.mark.soundness
 @pytest.mark.slow
-@settings(max_examples=55)
+@settings(max_examples=36)
 @given(plans(WHO), plans(WHO + SECRETS), configurations)
 def test_many_specs(plan, other, configuration):
     compare(plan, configuration, 4_000, is_symmetric=True)

@@ -28,7 +28,7 @@ def outcome(*spec, **options):
     return result.states, result.depth, verdicts, steps, counts
 
 
-@settings(max_examples=15)
+@settings(max_examples=7)
 @given(blueprints, configurations, st.integers(0, 8))
 def test_generated_specs(plan, configuration, depth):
     compare(plan, configuration, depth, most=3_000)

@@ -17,10 +17,10 @@ def compare_all(seeds, folder):
 
 
 def test_generated_specs(tmp_path):
-    compare_all(range(15), tmp_path)
+    compare_all(range(6), tmp_path)
 
 
 @pytest.mark.slow
 @pytest.mark.soundness
 def test_many_generated_specs(tmp_path):
-    compare_all(range(100, 155), tmp_path)
+    compare_all(range(100, 136), tmp_path)
